@@ -1,0 +1,136 @@
+//! Bytes that can be read by range, from any thread.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::Object;
+
+/// Up to this size, one read of the whole costs less than the reads of its headers.
+const SMALL: u64 = 256 << 10;
+
+/// The content of a file. Clones are cheap and share it.
+///
+/// Files are not mapped into memory: one that shrank during a load would kill the process.
+#[derive(Clone)]
+pub struct Blob {
+    content: Content,
+    size: u64,
+}
+
+#[derive(Clone)]
+enum Content {
+    Memory(Bytes),
+    /// A file, and where in it the content starts.
+    File(Arc<File>, u64),
+}
+
+impl Blob {
+    /// Opens a listed file.
+    pub fn open(object: &Object) -> io::Result<Self> {
+        let blob = Self { content: Content::File(Arc::new(File::open(&object.uri)?), 0), size: object.size };
+        if blob.size <= SMALL { blob.read(0, blob.size as usize).map(Self::from) } else { Ok(blob) }
+    }
+
+    /// Keeps what `fill` writes: in memory if it is small, else in a temporary file that has no name.
+    pub fn spool<E: From<io::Error>>(fill: impl FnOnce(&mut dyn Write) -> Result<(), E>) -> Result<Self, E> {
+        let mut spool = io::BufWriter::with_capacity(SMALL as usize, tempfile::spooled_tempfile(SMALL as usize));
+        fill(&mut spool)?;
+        let mut spool = spool.into_inner().map_err(io::IntoInnerError::into_error)?;
+        let size = spool.stream_position()?;
+        Ok(match spool.into_inner() {
+            tempfile::SpooledData::InMemory(bytes) => Bytes::from(bytes.into_inner()).into(),
+            tempfile::SpooledData::OnDisk(file) => Self { content: Content::File(Arc::new(file), 0), size },
+        })
+    }
+
+    /// The length in bytes.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// The `size` bytes from `offset` on, as a blob of their own.
+    pub fn window(&self, offset: u64, size: u64) -> io::Result<Self> {
+        self.check_range(offset, size)?;
+        let content = match &self.content {
+            Content::Memory(bytes) => Content::Memory(bytes.slice(offset as usize..(offset + size) as usize)),
+            Content::File(file, start) => Content::File(file.clone(), start + offset),
+        };
+        Ok(Self { content, size })
+    }
+
+    /// Exactly `length` bytes from `offset` on.
+    pub fn read(&self, offset: u64, length: usize) -> io::Result<Bytes> {
+        self.check_range(offset, length as u64)?;
+        if let Content::Memory(bytes) = &self.content {
+            return Ok(bytes.slice(offset as usize..offset as usize + length));
+        }
+        let mut bytes = vec![0; length];
+        self.read_into(offset, &mut bytes)?;
+        Ok(bytes.into())
+    }
+
+    /// Like [`read`](Self::read), but stops at the end.
+    pub fn read_up_to(&self, offset: u64, length: usize) -> io::Result<Bytes> {
+        self.read(offset.min(self.size), self.size.saturating_sub(offset).min(length as u64) as usize)
+    }
+
+    /// Fills `buffer` from `offset` on.
+    pub fn read_into(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.check_range(offset, buffer.len() as u64)?;
+        match &self.content {
+            Content::Memory(bytes) => buffer.copy_from_slice(&bytes[offset as usize..][..buffer.len()]),
+            Content::File(file, start) => file.read_exact_at(buffer, start + offset)?,
+        }
+        Ok(())
+    }
+
+    /// A cursor at the start.
+    pub fn reader(&self) -> impl io::BufRead + Seek + use<> {
+        io::BufReader::with_capacity(64 << 10, Cursor { blob: self.clone(), position: 0 })
+    }
+
+    fn check_range(&self, offset: u64, length: u64) -> io::Result<()> {
+        let end = offset.saturating_add(length);
+        if end > self.size {
+            let cause = format!("it is cut off: it has {} bytes and needs at least {end}", self.size);
+            return Err(io::Error::new(io::ErrorKind::UnexpectedEof, cause));
+        }
+        Ok(())
+    }
+}
+
+impl From<Bytes> for Blob {
+    fn from(bytes: Bytes) -> Self {
+        Self { size: bytes.len() as u64, content: Content::Memory(bytes) }
+    }
+}
+
+struct Cursor {
+    blob: Blob,
+    position: u64,
+}
+
+impl Read for Cursor {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.blob.size.saturating_sub(self.position).min(buffer.len() as u64) as usize;
+        self.blob.read_into(self.position.min(self.blob.size), &mut buffer[..length])?;
+        self.position += length as u64;
+        Ok(length)
+    }
+}
+
+impl Seek for Cursor {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(by) => self.blob.size.checked_add_signed(by),
+            SeekFrom::Current(by) => self.position.checked_add_signed(by),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
+    }
+}

@@ -1,0 +1,108 @@
+//! A fingerprint of content, which workers can compute in shares.
+
+use std::io;
+use std::ops::Range;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use twox_hash::XxHash3_128;
+
+use crate::Blob;
+
+/// Part of the stored format: digests in load records were made with it.
+const BLOCK: u64 = 256 << 10;
+
+/// The sum of the XXH3-128 hashes of a file's blocks, each seeded with the block's index.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Digest(u128);
+
+/// A fraction of a file: the parts `range` out of `of` equal ones.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Share {
+    /// Which parts.
+    pub range: Range<usize>,
+    /// How many parts the file has.
+    pub of: usize,
+}
+
+impl Share {
+    /// The whole file.
+    pub const WHOLE: Self = Self { range: 0..1, of: 1 };
+}
+
+impl Digest {
+    /// The digest of one block.
+    pub fn of_bytes(bytes: &[u8]) -> Self {
+        Self(XxHash3_128::oneshot(bytes))
+    }
+
+    /// The digest of a share of `blob`. Those of all shares add up to that of the whole.
+    pub fn of_blob(blob: &Blob, share: &Share) -> io::Result<Self> {
+        let blocks = u128::from(blob.size().div_ceil(BLOCK));
+        let boundary = |part: usize| (blocks * part as u128 / share.of as u128) as usize;
+        let hash = |buffer: &mut Vec<u8>, index: usize| {
+            let offset = index as u64 * BLOCK;
+            buffer.resize(BLOCK.min(blob.size() - offset) as usize, 0);
+            blob.read_into(offset, buffer)?;
+            Ok(Self(XxHash3_128::oneshot_with_seed(index as u64, buffer)))
+        };
+        // Long stretches keep reads sequential.
+        (boundary(share.range.start)..boundary(share.range.end))
+            .into_par_iter()
+            .with_min_len(16)
+            .map_init(Vec::new, hash)
+            .sum()
+    }
+}
+
+impl std::iter::Sum for Digest {
+    fn sum<I: Iterator<Item = Self>>(shares: I) -> Self {
+        Self(shares.fold(0, |sum, share| sum.wrapping_add(share.0)))
+    }
+}
+
+impl std::fmt::Display for Digest {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(&format!("{:032x}", self.0))
+    }
+}
+
+impl From<Digest> for String {
+    fn from(digest: Digest) -> Self {
+        digest.to_string()
+    }
+}
+
+impl TryFrom<String> for Digest {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        u128::from_str_radix(&text, 16).map(Self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn digest(bytes: &[u8], shares: usize) -> Digest {
+        let blob = Blob::from(bytes::Bytes::copy_from_slice(bytes));
+        (0..shares).map(|part| Digest::of_blob(&blob, &Share { range: part..part + 1, of: shares }).unwrap()).sum()
+    }
+
+    #[test]
+    fn shares_add_up_to_the_whole() {
+        let bytes: Vec<u8> = (0..5 * BLOCK + 3).map(|i| (i % 251) as u8).collect();
+        for shares in [2, 3, 6, 50] {
+            assert_eq!(digest(&bytes, shares), digest(&bytes, 1));
+        }
+    }
+
+    #[test]
+    fn the_order_of_blocks_and_the_last_byte_count() {
+        let (a, b) = (vec![1; BLOCK as usize], vec![2; BLOCK as usize]);
+        assert_ne!(digest(&[&a[..], &b].concat(), 1), digest(&[&b[..], &a].concat(), 1));
+        assert_ne!(digest(&[&a[..], &[0]].concat(), 1), digest(&[&a[..], &[1]].concat(), 1));
+    }
+}

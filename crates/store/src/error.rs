@@ -1,0 +1,42 @@
+//! Errors that name their path.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// A result whose error is this crate's [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A failure to find or write files.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The file system failed.
+    #[error("{}: {cause}", path.display())]
+    Io {
+        /// The file or folder.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// An input names no file.
+    #[error("no file matches {0}")]
+    NoMatch(String),
+    /// An input is not a valid glob.
+    #[error(transparent)]
+    Glob(#[from] globset::Error),
+    /// An input is not on a disk.
+    #[error("{0} is not a local path, and only local files can be loaded")]
+    Remote(String),
+}
+
+/// Adds the path to an I/O error.
+pub trait AtPath<T> {
+    /// The same result, with an error that names `path`.
+    fn at(self, path: &Path) -> Result<T>;
+}
+
+impl<T> AtPath<T> for io::Result<T> {
+    fn at(self, path: &Path) -> Result<T> {
+        self.map_err(|cause| Error::Io { path: path.to_owned(), cause })
+    }
+}

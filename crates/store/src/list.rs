@@ -1,0 +1,189 @@
+//! Turns files, folders, globs and prefixes into a sorted list of files.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use globset::GlobBuilder;
+use rayon::prelude::*;
+use walkdir::WalkDir;
+
+use crate::durable::parent;
+use crate::{AtPath, Error, Object, Result};
+
+/// Endings of files that describe a data file beside them.
+const SIDECARS: &[&str] =
+    &[".idx", ".index", ".inv", ".md5", ".sha1", ".sha256", ".sha512", ".aux.xml", ".ovr", ".gbx9", ".ncx4", ".ctl"];
+const GLOB_CHARACTERS: &[char] = &['*', '?', '[', '{'];
+
+/// The files that some inputs name.
+#[derive(Debug, Default)]
+pub struct Listing {
+    /// Sorted by path, component by component; each once.
+    pub objects: Vec<Object>,
+    /// What matched but cannot be read, and why.
+    pub unreadable: Vec<(String, String)>,
+}
+
+/// Each match, with the reason if it is already known to be unreadable.
+type Matches = BTreeMap<PathBuf, Option<String>>;
+
+/// Lists what `inputs` name. An exact name wins over a glob, and a glob over a prefix.
+///
+/// Sidecars are passed over, and so are hidden files and what `is_ours` claims, unless they are named exactly.
+pub fn list(inputs: &[String], is_ours: &dyn Fn(&Path) -> bool) -> Result<Listing> {
+    let mut all = Matches::new();
+    for input in inputs {
+        let mut found = Matches::new();
+        find(&local_path(input)?, is_ours, &mut found)?;
+        if found.is_empty() {
+            return Err(Error::NoMatch(input.clone()));
+        }
+        all.extend(found.into_iter().filter(|(path, _)| !is_sidecar(path)));
+    }
+    if all.is_empty() {
+        return Err(Error::NoMatch(format!("{}, apart from sidecars such as .idx", inputs.join(" "))));
+    }
+    let examine = |(path, cause): (PathBuf, Option<String>)| {
+        let object = cause.map_or_else(|| Object::at(&path).map_err(|error| error.to_string()), Err);
+        object.map_err(|cause| (path.display().to_string(), cause))
+    };
+    let (unreadable, objects) = all.into_par_iter().map(examine).partition_map(Into::into);
+    Ok(Listing { objects, unreadable })
+}
+
+fn local_path(input: &str) -> Result<PathBuf> {
+    let path = input.strip_prefix("file://").unwrap_or(input);
+    if path.contains("://") {
+        return Err(Error::Remote(path.split('?').next().unwrap_or(path).to_owned()));
+    }
+    // A shell leaves `~` alone inside the quotes that a glob needs.
+    Ok(match path.strip_prefix("~/").zip(std::env::home_dir()) {
+        Some((rest, home)) => home.join(rest),
+        None => path.into(),
+    })
+}
+
+fn find(input: &Path, is_ours: &dyn Fn(&Path) -> bool, found: &mut Matches) -> Result<()> {
+    // Links among the folders are resolved, so that a file has one name however it is reached.
+    let Some(base) = input.ancestors().find(|path| path.is_dir() || path.as_os_str().is_empty()) else {
+        return Ok(());
+    };
+    let rest = input.strip_prefix(base).expect("an ancestor is a prefix").to_string_lossy();
+    let base = fs::canonicalize(if base.as_os_str().is_empty() { parent(base) } else { base }).at(input)?;
+    let mut add_folder = |folder: &Path| found.extend(files_below(folder, is_ours));
+    if rest.is_empty() {
+        if !input.as_os_str().is_empty() {
+            add_folder(&base);
+        }
+        return Ok(());
+    }
+    match input.symlink_metadata() {
+        Ok(_) => {
+            found.insert(base.join(&*rest), None);
+            return Ok(());
+        }
+        Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => return Err(cause).at(input),
+        Err(_) => {}
+    }
+    let pattern = if rest.contains(GLOB_CHARACTERS) { rest.into_owned() } else { globset::escape(&rest) + "*" };
+    let glob = GlobBuilder::new(&pattern).literal_separator(true).build()?.compile_matcher();
+    let depth = if pattern.contains("**") { usize::MAX } else { pattern.split('/').count() };
+    let matches = |path: &Path| path.strip_prefix(&base).is_ok_and(|rest| glob.is_match(rest));
+    for (path, kind) in walk(&base, depth, is_ours) {
+        // A folder that cannot be opened may hold matches.
+        let hides_matches = || path.components().count() - base.components().count() < depth && path.is_dir();
+        match kind {
+            Ok(Kind::Folder) if matches(&path) => found.extend(files_below(&path, is_ours)),
+            Ok(Kind::File) if matches(&path) => drop(found.insert(path, None)),
+            Err(cause) if matches(&path) || hides_matches() => drop(found.insert(path, Some(cause))),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+enum Kind {
+    File,
+    Folder,
+}
+
+fn files_below(folder: &Path, is_ours: &dyn Fn(&Path) -> bool) -> impl Iterator<Item = (PathBuf, Option<String>)> {
+    walk(folder, usize::MAX, is_ours)
+        .filter(|(_, kind)| !matches!(kind, Ok(Kind::Folder)))
+        .map(|(path, kind)| (path, kind.err()))
+}
+
+fn walk(
+    folder: &Path,
+    depth: usize,
+    is_ours: &dyn Fn(&Path) -> bool,
+) -> impl Iterator<Item = (PathBuf, std::result::Result<Kind, String>)> {
+    let wanted = |path: &Path| !is_hidden(path) && !is_ours(path);
+    let entries = WalkDir::new(folder).min_depth(1).max_depth(depth).follow_links(true).into_iter();
+    entries.filter_entry(move |entry| wanted(entry.path())).filter_map(move |entry| match entry {
+        Ok(entry) if entry.file_type().is_dir() => Some((entry.into_path(), Ok(Kind::Folder))),
+        Ok(entry) => Some((entry.into_path(), Ok(Kind::File))),
+        // A link back to a folder above, which has no I/O error, holds nothing new.
+        Err(error) => Some((error.path().unwrap_or(folder).to_owned(), Err(error.io_error()?.to_string())))
+            .filter(|(path, _)| path == folder || wanted(path)),
+    })
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+fn is_sidecar(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    SIDECARS.iter().any(|ending| name.ends_with(ending))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FILES: &str = "a.nc a.nc.idx a.nc2 .hidden.nc b/a.nc b/c/d.nc b-1.nc odd[1]/x[2].nc out/ours.nc";
+
+    fn listed(inputs: &[&str]) -> Result<String> {
+        let temporary = tempfile::tempdir().unwrap();
+        let root = temporary.path().canonicalize().unwrap();
+        for file in FILES.split(' ').map(|name| root.join(name)) {
+            fs::create_dir_all(parent(&file)).and_then(|()| fs::write(file, "x")).unwrap();
+        }
+        std::os::unix::fs::symlink("gone", root.join("b/broken.nc")).unwrap();
+        std::os::unix::fs::symlink("..", root.join("b/c/up")).unwrap();
+        let prefix = format!("{}/", root.display());
+        let inputs: Vec<_> = inputs.iter().map(|input| format!("{prefix}{input}")).collect();
+        let Listing { objects, unreadable } = list(&inputs, &|path| path.ends_with("out"))?;
+        let names =
+            objects.into_iter().map(|it| it.uri).chain(unreadable.into_iter().map(|(uri, _)| format!("!{uri}")));
+        Ok(names.collect::<Vec<_>>().join(" ").replace(&prefix, ""))
+    }
+
+    #[test]
+    fn each_form_of_input() {
+        for (inputs, files) in [
+            (&["a.nc"][..], "a.nc"),
+            (&["a.n"], "a.nc a.nc2"),
+            (&["*.nc"], "a.nc b-1.nc"),
+            (&["b"], "b/a.nc b/c/d.nc !b/broken.nc"),
+            (&["*/a.nc"], "b/a.nc"),
+            (&["**/d.nc"], "b/c/d.nc"),
+            (&["od"], "odd[1]/x[2].nc"),
+            (&["odd[1]/x[2].nc", "odd[1]/*.nc"], "odd[1]/x[2].nc"),
+            (&["b/../a.nc", "a.nc", "a.nc.idx", ".hidden.nc"], ".hidden.nc a.nc"),
+            (&[""], "a.nc a.nc2 b/a.nc b/c/d.nc b-1.nc odd[1]/x[2].nc !b/broken.nc"),
+        ] {
+            assert_eq!(listed(inputs).unwrap(), files, "{inputs:?}");
+        }
+    }
+
+    #[test]
+    fn an_input_that_names_nothing_is_an_error() {
+        for inputs in [&["a.nc", "z*"][..], &["no/such/folder/*"], &["a.nc.idx"]] {
+            assert!(matches!(listed(inputs), Err(Error::NoMatch(_))), "{inputs:?}");
+        }
+        assert!(matches!(list(&[String::new()], &|_| false), Err(Error::NoMatch(_))));
+    }
+}

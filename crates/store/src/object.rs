@@ -1,0 +1,44 @@
+//! One version of a source file.
+
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+/// A file as it was when it was listed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Object {
+    /// Its absolute path.
+    pub uri: String,
+    /// Its length in bytes.
+    pub size: u64,
+    /// Differs whenever the content may: an equal stamp means equal content, but not the reverse.
+    pub stamp: String,
+}
+
+impl Object {
+    /// The file at the absolute `path`, as it is now.
+    pub fn at(path: &Path) -> io::Result<Self> {
+        let uri = path.to_str().ok_or_else(|| io::Error::other("its path is not valid UTF-8"))?;
+        let metadata = fs::metadata(path)?;
+        if !metadata.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        Ok(Self { uri: uri.to_owned(), size: metadata.len(), stamp: stamp(&metadata) })
+    }
+
+    /// Fails if the file is not as it was listed, so that rows never mix two versions of it.
+    pub fn check_unchanged(&self) -> io::Result<()> {
+        if Self::at(self.uri.as_ref())? != *self {
+            return Err(io::Error::other("it changed while it was being loaded; run the command again"));
+        }
+        Ok(())
+    }
+}
+
+/// Copying tools can keep a file's time of modification, but not the time of its last change.
+fn stamp(metadata: &Metadata) -> String {
+    format!("{}.{:09}/{}.{:09}", metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec())
+}

@@ -1,0 +1,143 @@
+//! The three ways in which a column's values can be known.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt16Type;
+use arrow_array::{
+    Array, ArrayRef, Float64Array, Int64Array, StringArray, TimestampMicrosecondArray, UInt16Array, UInt32Array,
+};
+use arrow_select::take::take;
+
+use crate::Result;
+
+/// The values of one column of a [`Slice`](crate::Slice). Missing values are NULL, never NaN.
+#[derive(Clone)]
+pub enum Column {
+    /// A few values, repeated.
+    Pattern(Pattern),
+    /// Small integers that stand for values.
+    Packed(Packed),
+    /// One value for each row.
+    Plain(ArrayRef),
+}
+
+/// Row `i` holds `values[i / repeat % values.len()]`.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    /// At least one value.
+    pub values: ArrayRef,
+    /// How many rows in a run hold each value; at least 1.
+    pub repeat: usize,
+}
+
+/// Row `i` holds what `unpack` makes of `codes[i]`.
+#[derive(Clone)]
+pub struct Packed {
+    /// One code for each row.
+    pub codes: UInt16Array,
+    /// What the codes mean.
+    pub unpack: Unpack,
+}
+
+/// Gives a number, never NULL, for each code. The numbers must rise or fall with the codes.
+pub type Unpack = Arc<dyn Fn(&[u16]) -> ArrayRef + Send + Sync>;
+
+impl Column {
+    /// The same timestamp, in microseconds since 1970, in every row.
+    pub fn timestamp(micros: i64) -> Self {
+        Self::constant(TimestampMicrosecondArray::from(vec![micros]).with_timezone("UTC"))
+    }
+
+    /// The same double in every row.
+    pub fn double(value: f64) -> Self {
+        Self::constant(Float64Array::from(vec![value]))
+    }
+
+    /// The same integer in every row.
+    pub fn integer(value: i64) -> Self {
+        Self::constant(Int64Array::from(vec![value]))
+    }
+
+    /// The same text in every row.
+    pub fn text(value: &str) -> Self {
+        Self::constant(StringArray::from(vec![value]))
+    }
+
+    fn constant(value: impl Array + 'static) -> Self {
+        Self::Pattern(Pattern { values: Arc::new(value), repeat: 1 })
+    }
+
+    /// The rows at `indices`, known in the same way as before.
+    pub fn take(&self, indices: &UInt32Array) -> Result<Self> {
+        Ok(match self {
+            Self::Pattern(pattern) if pattern.is_constant() => self.clone(),
+            Self::Pattern(Pattern { values, repeat }) => {
+                let places: UInt32Array = indices.unary(|row| (row as usize / repeat % values.len()) as u32);
+                Self::Pattern(Pattern { values: take(values, &places, None)?, repeat: 1 })
+            }
+            Self::Packed(Packed { codes, unpack }) => {
+                let codes = take(codes, indices, None)?.as_primitive::<UInt16Type>().clone();
+                Self::Packed(Packed { codes, unpack: unpack.clone() })
+            }
+            Self::Plain(values) => Self::Plain(take(values, indices, None)?),
+        })
+    }
+
+    /// One value for each of the column's `rows` rows.
+    pub fn expand(&self, rows: usize) -> Result<ArrayRef> {
+        Ok(match self {
+            Self::Pattern(pattern) => {
+                let places = pattern.runs(rows).flat_map(|(place, count)| std::iter::repeat_n(place as u32, count));
+                take(&pattern.values, &UInt32Array::from_iter_values(places), None)?
+            }
+            Self::Packed(Packed { codes, unpack }) => {
+                let values = unpack(codes.values());
+                match codes.nulls() {
+                    None => values,
+                    nulls => arrow_array::make_array(values.to_data().into_builder().nulls(nulls.cloned()).build()?),
+                }
+            }
+            Self::Plain(values) => values.clone(),
+        })
+    }
+
+    /// Whether the column can give exactly `rows` rows.
+    pub(crate) fn fits(&self, rows: usize) -> bool {
+        match self {
+            Self::Pattern(pattern) => pattern.repeat > 0 && !pattern.values.is_empty(),
+            Self::Packed(packed) => packed.codes.len() == rows,
+            Self::Plain(values) => values.len() == rows,
+        }
+    }
+}
+
+impl Pattern {
+    pub(crate) fn is_constant(&self) -> bool {
+        self.values.len() == 1
+    }
+
+    /// The number of rows after which the pattern starts again.
+    pub(crate) fn period(&self) -> usize {
+        if self.is_constant() { 1 } else { self.values.len() * self.repeat }
+    }
+
+    /// The first `rows` rows, as a place in `values` and a number of rows for each run.
+    pub(crate) fn runs(&self, rows: usize) -> impl ExactSizeIterator<Item = (usize, usize)> {
+        let repeat = if self.is_constant() { rows.max(1) } else { self.repeat };
+        let (count, mut next) = (self.values.len(), 0);
+        (0..rows).step_by(repeat).map(move |start| {
+            let place = next;
+            next = if place + 1 == count { 0 } else { place + 1 };
+            (place, repeat.min(rows - start))
+        })
+    }
+}
+
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        (self.repeat == other.repeat || self.is_constant())
+            && self.values.len() == other.values.len()
+            && (Arc::ptr_eq(&self.values, &other.values) || *self.values == *other.values)
+    }
+}

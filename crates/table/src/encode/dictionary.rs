@@ -1,0 +1,182 @@
+//! Chunks that list their values once and refer to them by index.
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt16Type;
+use arrow_array::{Array, ArrayRef, UInt32Array};
+use arrow_buffer::ScalarBuffer;
+use arrow_select::take::take;
+use parquet::basic::Encoding;
+
+use super::pages::{Pages, compress, sample};
+use super::plain::{fixed_width_bytes, join};
+use super::statistics::{self, extremes};
+use super::{Chunk, Presence, Segment, dense, hybrid};
+use crate::{Column, ColumnType, Packed, Pattern, Result, cast};
+
+/// Runs are written as such if they are this long on average.
+const SHORTEST_RUN: usize = 8;
+/// Packed integers are compressed only if that leaves no more than this share of their size.
+const WORTHWHILE_COMPRESSION: f64 = 0.88;
+
+pub(super) struct Dictionary {
+    values: ArrayRef,
+    /// One index for each row that is not NULL.
+    indices: Indices,
+}
+
+enum Indices {
+    /// An index, and how many rows have it.
+    Runs(Vec<(u32, usize)>),
+    Each(Vec<u32>),
+    /// Packed integers, and the one that stands for index 0.
+    Codes(ScalarBuffer<u16>, u16),
+}
+
+impl Dictionary {
+    /// The dictionary of a chunk that holds some value, if it would pay. For text it always does.
+    pub fn of(segments: &[Segment], stored: ColumnType) -> Result<Option<Self>> {
+        let (mut patterns, mut packed) = (Vec::new(), Vec::new());
+        for segment in segments {
+            match &segment.column {
+                None => {}
+                Some(Column::Pattern(pattern)) => patterns.push((pattern.clone(), segment.rows)),
+                Some(column) if stored == ColumnType::Text => {
+                    patterns.push((Pattern { values: column.expand(segment.rows)?, repeat: 1 }, segment.rows));
+                }
+                Some(Column::Packed(column)) => packed.push(column),
+                Some(Column::Plain(_)) => return Ok(None),
+            }
+        }
+        match (patterns.is_empty(), packed.is_empty()) {
+            (false, true) => Self::of_patterns(&patterns, stored),
+            (true, false) => Self::of_packed(&packed, stored),
+            _ => Ok(None),
+        }
+    }
+
+    fn of_patterns(patterns: &[(Pattern, usize)], stored: ColumnType) -> Result<Option<Self>> {
+        // Only values that rows really hold are listed, which keeps the statistics exact.
+        let used = |(pattern, rows): &(Pattern, usize)| pattern.values.len().min(pattern.runs(*rows).len());
+        let parts = patterns.iter().map(|it| cast(&it.0.values.slice(0, used(it)), stored));
+        let listed = join(&parts.collect::<Result<Vec<_>>>()?, stored)?;
+        let rows: usize = patterns.iter().map(|(_, rows)| rows).sum();
+        let most = if stored == ColumnType::Text { rows } else { rows.div_ceil(4) };
+        let Some((firsts, index_of)) = distinct(&listed, most) else { return Ok(None) };
+
+        let (mut runs, mut each, mut offset) = (Vec::new(), Vec::new(), 0);
+        let as_runs = rows >= SHORTEST_RUN * patterns.iter().map(|(it, rows)| it.runs(*rows).len()).sum::<usize>();
+        for part in patterns {
+            for (place, count) in part.0.runs(part.1) {
+                match index_of[offset + place] {
+                    None => {}
+                    Some(index) if as_runs => runs.push((index, count)),
+                    Some(index) => each.extend(std::iter::repeat_n(index, count)),
+                }
+            }
+            offset += used(part);
+        }
+        let indices = if as_runs { Indices::Runs(runs) } else { Indices::Each(each) };
+        Ok(Some(Self { values: take(&listed, &UInt32Array::from(firsts), None)?, indices }))
+    }
+
+    /// The integers already are indices into the list of all that lie between their extremes.
+    fn of_packed(columns: &[&Packed], stored: ColumnType) -> Result<Option<Self>> {
+        let mut parts = Vec::with_capacity(columns.len());
+        for column in columns {
+            let codes = dense(&column.codes)?.as_primitive::<UInt16Type>().values().clone();
+            parts.extend(extremes(&codes, |code| code).map(|(min, max)| (codes, min..=max, &column.unpack)));
+        }
+        let rows: usize = parts.iter().map(|(codes, ..)| codes.len()).sum();
+        let entries: usize = parts.iter().map(|(_, range, _)| range.len()).sum();
+        // Written plainly, a float takes about 2 bytes after compression and a double about 6.
+        let rows_per_entry = if stored == ColumnType::Float64 { 2 } else { 6 };
+        if entries * rows_per_entry > rows {
+            return Ok(None);
+        }
+        let lists = parts.iter().map(|(_, range, unpack)| cast(&unpack(&range.clone().collect::<Vec<_>>()), stored));
+        let values = join(&lists.collect::<Result<Vec<_>>>()?, stored)?;
+        if let [(codes, range, _)] = &parts[..] {
+            return Ok(Some(Self { values, indices: Indices::Codes(codes.clone(), *range.start()) }));
+        }
+        let (mut each, mut offset) = (Vec::with_capacity(rows), 0);
+        for (codes, range, _) in &parts {
+            each.extend(codes.iter().map(|code| offset + u32::from(code - range.start())));
+            offset += range.len() as u32;
+        }
+        Ok(Some(Self { values, indices: Indices::Each(each) }))
+    }
+
+    pub fn encode(self, presence: &Presence) -> Result<Chunk> {
+        let tight = hybrid::bits_for(self.values.len() as u32 - 1);
+        // zstd finds little to save in values that straddle bytes.
+        let aligned = tight.next_power_of_two();
+        let compressed = match &self.indices {
+            Indices::Codes(codes, base) => compression_pays(codes, *base, tight, aligned)?,
+            Indices::Runs(runs) => runs.len() > 1,
+            Indices::Each(_) => true,
+        };
+        let width = if compressed { aligned } else { tight };
+        let mut run = 0;
+        let mut indices = self.indices;
+        Pages::new(compressed).with_dictionary(plain_bytes(&self.values), self.values.len())?.finish(
+            presence,
+            Encoding::RLE_DICTIONARY,
+            statistics::of(&self.values, presence.nulls()),
+            |out, range| {
+                out.push(width as u8);
+                match &mut indices {
+                    Indices::Codes(codes, base) => hybrid::put_values(out, &codes[range], u32::from(*base), width),
+                    Indices::Each(each) => hybrid::put_values(out, &each[range], 0, width),
+                    Indices::Runs(runs) => {
+                        let mut wanted = range.len();
+                        while wanted > 0 {
+                            let (index, left) = &mut runs[run];
+                            let count = wanted.min(*left);
+                            hybrid::put_run(out, *index, count, width);
+                            (wanted, *left) = (wanted - count, *left - count);
+                            run += usize::from(*left == 0);
+                        }
+                    }
+                }
+            },
+        )
+    }
+}
+
+/// Whether the codes are much smaller compressed at the `aligned` width than bare at the `tight` one.
+fn compression_pays(codes: &[u16], base: u16, tight: usize, aligned: usize) -> Result<bool> {
+    let sample = sample(codes, 1);
+    let mut bytes = Vec::new();
+    hybrid::put_values(&mut bytes, &sample, u32::from(base), aligned);
+    Ok((8 * compress(&bytes)?.len()) as f64 <= WORTHWHILE_COMPRESSION * (sample.len() * tight) as f64)
+}
+
+/// Where each distinct value first stands, and for each value that is not NULL, which of those it is.
+/// Gives up when there are more than `most`.
+fn distinct(values: &ArrayRef, most: usize) -> Option<(Vec<u32>, Vec<Option<u32>>)> {
+    let texts = values.as_string_opt::<i32>();
+    let (bytes, width) = if texts.is_some() { Default::default() } else { fixed_width_bytes(values) };
+    let (mut firsts, mut index_of) = (Vec::new(), Vec::with_capacity(values.len()));
+    let mut seen = foldhash::HashMap::<&[u8], u32>::default();
+    for place in 0..values.len() {
+        let value = texts.map_or_else(|| &bytes[place * width..][..width], |texts| texts.value(place).as_bytes());
+        index_of.push(values.is_valid(place).then(|| {
+            *seen.entry(value).or_insert_with(|| {
+                firsts.push(place as u32);
+                firsts.len() as u32 - 1
+            })
+        }));
+        if firsts.len() > most {
+            return None;
+        }
+    }
+    Some((firsts, index_of))
+}
+
+fn plain_bytes(values: &ArrayRef) -> Vec<u8> {
+    let Some(texts) = values.as_string_opt::<i32>() else {
+        return fixed_width_bytes(values).0.to_vec();
+    };
+    let with_length = |text: &'_ str| [&(text.len() as u32).to_le_bytes(), text.as_bytes()].concat();
+    texts.iter().flatten().flat_map(with_length).collect()
+}

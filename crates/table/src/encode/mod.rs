@@ -1,0 +1,176 @@
+//! Turns one column of one row group into Parquet pages.
+//!
+//! The `parquet` crate would expand patterns and packed integers and hash them back into
+//! dictionaries, so pages are built here and the crate writes their headers and the footer.
+
+mod dictionary;
+mod hybrid;
+mod pages;
+mod plain;
+mod statistics;
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use arrow_array::{Array, ArrayRef, BooleanArray};
+use arrow_buffer::{NullBuffer, NullBufferBuilder};
+use arrow_select::filter::filter;
+use parquet::column::page::Page;
+use parquet::file::statistics::Statistics;
+
+use crate::{Column, ColumnType, Pattern, Result};
+
+/// How many encoded patterns each column keeps: enough for a few grids, and the bands of a large one.
+const REMEMBERED_CHUNKS: usize = 16;
+/// The most memory that they may hold on to, beside the newest.
+const REMEMBERED_BYTES: usize = 32 << 20;
+
+/// The rows that one or more slices give to a column chunk.
+pub(crate) struct Segment {
+    pub rows: usize,
+    /// `None` where the slices lack the column.
+    pub column: Option<Column>,
+}
+
+impl Segment {
+    pub fn absent(rows: usize) -> Self {
+        Self { rows, column: None }
+    }
+
+    /// Appends the segment, or lengthens the last one if this merely continues it.
+    pub fn append_to(self, segments: &mut Vec<Segment>) {
+        match segments.last_mut() {
+            _ if self.rows == 0 => {}
+            Some(last) if last.is_continued_by(&self) => last.rows += self.rows,
+            _ => segments.push(self),
+        }
+    }
+
+    fn is_continued_by(&self, next: &Self) -> bool {
+        matches!((&self.column, &next.column), (Some(Column::Pattern(ours)), Some(Column::Pattern(theirs)))
+            if self.rows.is_multiple_of(ours.period()) && ours == theirs)
+    }
+}
+
+/// A column chunk, ready to be written.
+pub(crate) struct Chunk {
+    pub rows: usize,
+    /// Each page, with its size before compression.
+    pub pages: Vec<(Page, usize)>,
+    pub compressed: bool,
+    pub statistics: Statistics,
+}
+
+/// The segments of a chunk that consists of patterns.
+type Patterns = Vec<(usize, Option<Pattern>)>;
+
+/// Encodes the chunks of one column.
+pub(crate) struct ColumnEncoder {
+    /// The type of the values in the file, which has no integers narrower than 32 bits.
+    stored: ColumnType,
+    remembered: Mutex<VecDeque<(Patterns, Arc<Chunk>)>>,
+}
+
+impl ColumnEncoder {
+    pub fn new(kind: ColumnType) -> Self {
+        use ColumnType::*;
+        let stored = if matches!(kind, Int8 | Int16 | UInt8 | UInt16) { Int32 } else { kind };
+        Self { stored, remembered: Mutex::default() }
+    }
+
+    pub fn encode(&self, segments: Vec<Segment>) -> Result<Arc<Chunk>> {
+        let Some(patterns) = worth_remembering(&segments) else {
+            return self.encode_anew(&segments).map(Arc::new);
+        };
+        if let Some((_, chunk)) = self.remembered().iter().find(|(known, _)| *known == patterns) {
+            return Ok(chunk.clone());
+        }
+        let chunk = Arc::new(self.encode_anew(&segments)?);
+        let mut remembered = self.remembered();
+        let mut bytes = 0;
+        remembered.truncate(REMEMBERED_CHUNKS - 1);
+        remembered.retain(|(patterns, chunk)| {
+            bytes += chunk.pages.iter().map(|(page, _)| page.buffer().len()).sum::<usize>();
+            bytes += patterns.iter().flat_map(|(_, it)| it).map(|it| it.values.get_buffer_memory_size()).sum::<usize>();
+            bytes <= REMEMBERED_BYTES
+        });
+        remembered.push_front((patterns, chunk.clone()));
+        Ok(chunk)
+    }
+
+    fn remembered(&self) -> MutexGuard<'_, VecDeque<(Patterns, Arc<Chunk>)>> {
+        self.remembered.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn encode_anew(&self, segments: &[Segment]) -> Result<Chunk> {
+        let presence = Presence::of(segments);
+        if presence.nulls() == presence.rows {
+            return plain::encode(&[], self.stored, &presence);
+        }
+        match dictionary::Dictionary::of(segments, self.stored)? {
+            Some(dictionary) => dictionary.encode(&presence),
+            None => plain::encode(segments, self.stored, &presence),
+        }
+    }
+}
+
+/// The segments as patterns, if all are and some are more than a constant.
+fn worth_remembering(segments: &[Segment]) -> Option<Patterns> {
+    let patterns = segments.iter().map(|segment| match &segment.column {
+        None => Some((segment.rows, None)),
+        Some(Column::Pattern(pattern)) => Some((segment.rows, Some(pattern.clone()))),
+        Some(_) => None,
+    });
+    patterns.collect::<Option<Patterns>>().filter(|all| all.iter().flat_map(|(_, it)| it).any(|it| !it.is_constant()))
+}
+
+/// Which rows of a chunk hold a value.
+struct Presence {
+    rows: usize,
+    /// `None` if all do.
+    mask: Option<NullBuffer>,
+}
+
+impl Presence {
+    fn of(segments: &[Segment]) -> Self {
+        let rows = segments.iter().map(|segment| segment.rows).sum();
+        let mut mask = NullBufferBuilder::new(rows);
+        for segment in segments {
+            let nulls = match &segment.column {
+                None => {
+                    mask.append_n_nulls(segment.rows);
+                    continue;
+                }
+                Some(Column::Pattern(pattern)) if pattern.values.null_count() > 0 => {
+                    for (place, count) in pattern.runs(segment.rows) {
+                        match pattern.values.is_valid(place) {
+                            true => mask.append_n_non_nulls(count),
+                            false => mask.append_n_nulls(count),
+                        }
+                    }
+                    continue;
+                }
+                Some(Column::Pattern(_)) => None,
+                Some(Column::Packed(packed)) => packed.codes.nulls(),
+                Some(Column::Plain(values)) => values.nulls(),
+            };
+            match nulls {
+                Some(nulls) => mask.append_buffer(nulls),
+                None => mask.append_n_non_nulls(segment.rows),
+            }
+        }
+        Self { rows, mask: mask.finish() }
+    }
+
+    fn nulls(&self) -> usize {
+        self.mask.as_ref().map_or(0, NullBuffer::null_count)
+    }
+}
+
+/// `array` without its NULLs, which Parquet leaves out of a page's values.
+fn dense(array: &dyn Array) -> Result<ArrayRef> {
+    Ok(match array.nulls() {
+        Some(nulls) if nulls.null_count() > 0 => filter(array, &BooleanArray::new(nulls.inner().clone(), None))?,
+        _ => array.slice(0, array.len()),
+    })
+}

@@ -1,0 +1,111 @@
+//! Lays encoded column chunks out as a Parquet file.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use parquet::arrow::{ARROW_SCHEMA_META_KEY, ArrowSchemaConverter, encode_arrow_schema};
+use parquet::basic::{Compression, Encoding};
+use parquet::column::page::{CompressedPage, PageWriter};
+use parquet::file::metadata::{
+    ColumnChunkMetaData, FileMetaData, KeyValue, ParquetMetaData, ParquetMetaDataWriter, RowGroupMetaData,
+};
+use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
+use parquet::schema::types::SchemaDescPtr;
+
+use crate::encode::Chunk;
+use crate::{Result, Schema};
+
+const MAGIC: &[u8] = b"PAR1";
+const FORMAT_VERSION: i32 = 2;
+const CREATED_BY: &str = concat!("weather-mv version ", env!("CARGO_PKG_VERSION"));
+
+/// A schema in the two forms that a footer holds.
+pub(crate) struct FileLayout {
+    parquet: SchemaDescPtr,
+    arrow: KeyValue,
+}
+
+impl FileLayout {
+    pub fn new(schema: &Schema) -> Result<Self> {
+        let arrow = schema.arrow();
+        Ok(Self {
+            parquet: Arc::new(ArrowSchemaConverter::new().convert(&arrow)?),
+            arrow: KeyValue::new(ARROW_SCHEMA_META_KEY.to_owned(), encode_arrow_schema(&arrow)),
+        })
+    }
+}
+
+/// Pages go straight to the sink. The library's `append_column` would copy them twice on the way.
+pub(crate) struct ParquetFile<'a, W: Write> {
+    layout: &'a FileLayout,
+    sink: TrackedWrite<W>,
+    groups: Vec<RowGroupMetaData>,
+    /// The chunks of the row group that is being written.
+    columns: Vec<ColumnChunkMetaData>,
+    rows: u64,
+}
+
+impl<'a, W: Write + Send> ParquetFile<'a, W> {
+    pub fn new(layout: &'a FileLayout, sink: W) -> Result<Self> {
+        let mut sink = TrackedWrite::new(sink);
+        sink.write_all(MAGIC)?;
+        Ok(Self { layout, sink, groups: vec![], columns: vec![], rows: 0 })
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// Appends the chunk of the next column. The last column's chunk ends a row group.
+    pub fn append(&mut self, chunk: &Chunk) -> Result<()> {
+        let start = self.sink.bytes_written();
+        let mut pages = SerializedPageWriter::new(&mut self.sink);
+        let (mut dictionary_offset, mut data_offset, mut uncompressed) = (None, None, 0);
+        let mut encodings = vec![Encoding::RLE];
+        for (page, size) in &chunk.pages {
+            let written = pages.write_page(CompressedPage::new(page.clone(), *size))?;
+            let offset = if page.is_dictionary_page() { &mut dictionary_offset } else { &mut data_offset };
+            offset.get_or_insert(written.offset as i64);
+            uncompressed += written.uncompressed_size;
+            encodings.push(page.encoding());
+        }
+        let codec = if chunk.compressed { Compression::ZSTD(Default::default()) } else { Compression::UNCOMPRESSED };
+        let column = ColumnChunkMetaData::builder(self.layout.parquet.column(self.columns.len()))
+            .set_compression(codec)
+            .set_encodings(encodings)
+            .set_num_values(chunk.rows as i64)
+            .set_total_compressed_size((self.sink.bytes_written() - start) as i64)
+            .set_total_uncompressed_size(uncompressed as i64)
+            .set_dictionary_page_offset(dictionary_offset)
+            .set_data_page_offset(data_offset.expect("a chunk has rows"))
+            .set_statistics(chunk.statistics.clone());
+        self.columns.push(column.build()?);
+        if self.columns.len() == self.layout.parquet.num_columns() {
+            self.end_group(chunk.rows)?;
+        }
+        Ok(())
+    }
+
+    fn end_group(&mut self, rows: usize) -> Result<()> {
+        let columns = std::mem::take(&mut self.columns);
+        let group = RowGroupMetaData::builder(self.layout.parquet.clone())
+            .set_num_rows(rows as i64)
+            .set_file_offset(columns[0].byte_range().0 as i64)
+            .set_total_byte_size(columns.iter().map(ColumnChunkMetaData::uncompressed_size).sum())
+            .set_column_metadata(columns);
+        self.groups.push(group.build()?);
+        self.rows += rows as u64;
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<W> {
+        let FileLayout { parquet, arrow } = self.layout;
+        let (writer, arrow) = (Some(CREATED_BY.to_owned()), Some(vec![arrow.clone()]));
+        let file = FileMetaData::new(FORMAT_VERSION, self.rows as i64, writer, arrow, parquet.clone(), None);
+        let mut footer = Vec::new();
+        ParquetMetaDataWriter::new(&mut footer, &ParquetMetaData::new(file, self.groups)).finish()?;
+        self.sink.write_all(&footer)?;
+        self.sink.flush()?;
+        Ok(self.sink.into_inner()?)
+    }
+}
