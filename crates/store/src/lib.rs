@@ -10,5 +10,5 @@ mod object;
 pub use blob::Blob;
 pub use digest::{Digest, Share};
 pub use error::{AtPath, Error, Result};
-pub use list::{Listing, list};
+pub use list::{Listing, list, with_home};
 pub use object::Object;

@@ -57,11 +57,12 @@ fn local_path(input: &str) -> Result<PathBuf> {
     if path.contains("://") {
         return Err(Error::Remote(path.split('?').next().unwrap_or(path).to_owned()));
     }
-    // A shell leaves `~` alone inside the quotes that a glob needs.
-    Ok(match path.strip_prefix("~/").zip(std::env::home_dir()) {
-        Some((rest, home)) => home.join(rest),
-        None => path.into(),
-    })
+    Ok(with_home(path))
+}
+
+/// `path` with a leading `~/` expanded, which a shell leaves alone inside quotes.
+pub fn with_home(path: &str) -> PathBuf {
+    path.strip_prefix("~/").zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }
 
 fn find(input: &Path, is_ours: &dyn Fn(&Path) -> bool, found: &mut Matches) -> Result<()> {

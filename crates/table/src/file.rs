@@ -26,12 +26,12 @@ pub(crate) struct FileLayout {
 }
 
 impl FileLayout {
-    pub fn new(schema: &Schema) -> Result<Self> {
+    pub fn new(schema: &Schema) -> Self {
         let arrow = schema.arrow();
-        Ok(Self {
-            parquet: Arc::new(ArrowSchemaConverter::new().convert(&arrow)?),
+        Self {
+            parquet: Arc::new(ArrowSchemaConverter::new().convert(&arrow).expect("Parquet has every column type")),
             arrow: KeyValue::new(ARROW_SCHEMA_META_KEY.to_owned(), encode_arrow_schema(&arrow)),
-        })
+        }
     }
 }
 

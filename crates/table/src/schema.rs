@@ -171,9 +171,20 @@ impl Schema {
         &self.columns
     }
 
-    /// The column that slices call `key`.
-    pub fn find(&self, key: &str) -> Option<&NamedField> {
-        self.columns.iter().find(|column| &*column.field.key == key)
+    /// A remark on each of `fields` whose units are not those of its column.
+    pub fn other_units(&self, fields: &[Field]) -> Vec<String> {
+        let theirs: foldhash::HashMap<_, _> = fields.iter().map(|field| (&field.key, &field.units)).collect();
+        let remark = |NamedField { name, field }: &NamedField| {
+            let (ours, theirs) = (field.units.as_ref()?, theirs.get(&field.key)?.as_ref()?);
+            (ours != theirs).then(|| format!("its {name} is in {theirs}, but the column's units are {ours}"))
+        };
+        self.columns.iter().filter_map(remark).collect()
+    }
+
+    /// Whether both have the same names and types in the same order, as readers of several files expect.
+    pub fn reads_like(&self, other: &Self) -> bool {
+        let outward = |column: &'_ NamedField| (column.name.clone(), column.field.kind);
+        self.columns.iter().map(outward).eq(other.columns.iter().map(outward))
     }
 
     /// Adds the fields that are new and widens the others. Columns keep their names.

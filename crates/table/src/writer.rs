@@ -31,13 +31,13 @@ pub struct Format {
 
 impl Format {
     /// The format of files with these columns.
-    pub fn new(schema: &Schema) -> Result<Self> {
+    pub fn new(schema: &Schema) -> Self {
         let fields = || schema.columns().iter().map(|column| &column.field);
-        Ok(Self {
-            layout: FileLayout::new(schema)?,
+        Self {
+            layout: FileLayout::new(schema),
             places: fields().enumerate().map(|(place, field)| (field.key.clone(), place)).collect(),
             encoders: fields().map(|field| ColumnEncoder::new(field.kind)).collect(),
-        })
+        }
     }
 }
 
@@ -48,7 +48,7 @@ impl Format {
 ///
 /// let mut schema = Schema::default();
 /// schema.unite(&[Field::new("level", ColumnType::Float64, Role::Coordinate)])?;
-/// let format = Format::new(&schema)?;
+/// let format = Format::new(&schema);
 ///
 /// let mut slice = Slice::new(1_000_000);
 /// slice.push("level".into(), Column::double(500.0));

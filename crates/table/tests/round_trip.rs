@@ -82,7 +82,7 @@ fn case(kind: ColumnType, form: u8, rows: usize, codes_of: impl Fn(usize) -> Vec
 fn format(kind: ColumnType) -> Format {
     let mut schema = Schema::default();
     schema.unite(&[Field::new("v", kind, Role::Variable).described("A value", "K")]).unwrap();
-    Format::new(&schema).unwrap()
+    Format::new(&schema)
 }
 
 fn write(format: &Format, cases: &[Case]) -> Bytes {

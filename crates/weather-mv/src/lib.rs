@@ -1,1 +1,40 @@
-//! x
+//! Turns weather files into tables that you query with SQL.
+//!
+//! ```
+//! use weather_mv::{Area, Load, Output};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let samples = concat!(env!("CARGO_MANIFEST_DIR"), "/../../samples/*.grib");
+//! let mut load = Load::new([samples], Output::Folder(folder.path().join("out")));
+//! load.selection.variables = vec!["t2m".into(), "u10".into()];
+//! load.selection.area = Some(Area::new(59.0, -8.0, 50.0, 2.0)?);
+//!
+//! let summary = load.run(&|_event| {})?;
+//! assert!(summary.rows > 0 && summary.rejected.is_empty());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Every load takes three steps. It **plans**: lists the files, reads their headers and cuts the work into
+//! units. It **runs** each unit into one Parquet part and a receipt. Then it **commits**: publishes the parts
+//! and records which versions of which files the output holds, so that a rerun loads only what is new.
+
+mod error;
+mod event;
+mod load;
+mod output;
+mod plan;
+mod preview;
+mod run;
+mod sources;
+mod stored;
+mod summary;
+
+pub use error::{Error, Result};
+pub use event::{Event, Observer};
+pub use grids::{Area, Dates, InvalidOption, ReadOptions, Selection, parse_time};
+pub use jiff::Timestamp;
+pub use load::Load;
+pub use output::Output;
+pub use preview::Preview;
+pub use summary::{Notice, Summary};
+pub use table::{ColumnType, Field, NamedField, Role, Schema};

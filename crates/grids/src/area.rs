@@ -1,0 +1,71 @@
+//! A box of latitudes and longitudes.
+
+use serde::{Deserialize, Serialize};
+
+use crate::InvalidOption;
+
+/// Positions this close to an edge, in degrees, are on it. That is about 0.1 mm.
+const TOLERANCE: f64 = 1e-9;
+
+/// An area that includes its edges. It runs eastward from `west`, so it may cross 0° or 180°.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Area {
+    north: f64,
+    west: f64,
+    south: f64,
+    east: f64,
+}
+
+impl Area {
+    /// The area within these edges, in degrees. Longitudes may be in either of the usual ranges.
+    pub fn new(north: f64, west: f64, south: f64, east: f64) -> Result<Self, InvalidOption> {
+        let area = Self { north, west, south, east };
+        let cause = if ![north, south].iter().all(|latitude| latitude.abs() <= 90.0) {
+            "a latitude is outside -90 to 90"
+        } else if ![west, east].iter().all(|longitude| longitude.abs() <= 360.0) {
+            "a longitude is outside -360 to 360"
+        } else if north < south {
+            "its north is below its south"
+        } else {
+            return Ok(area);
+        };
+        Err(InvalidOption(format!("in the area {area}, {cause}; the order is north, west, south, east")))
+    }
+
+    pub(crate) fn has_latitude(&self, latitude: f64) -> bool {
+        (self.south - TOLERANCE..=self.north + TOLERANCE).contains(&latitude)
+    }
+
+    pub(crate) fn has_longitude(&self, longitude: f64) -> bool {
+        let width = self.east - self.west;
+        let width = if width < 0.0 { width.rem_euclid(360.0) } else { width };
+        (longitude - self.west + TOLERANCE).rem_euclid(360.0) <= width + 2.0 * TOLERANCE
+    }
+}
+
+impl std::fmt::Display for Area {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {} {} {}", self.north, self.west, self.south, self.east)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn longitudes_in_either_range_and_across_seams() {
+        for (west, east, inside, outside) in [
+            (-10.0, 30.0, &[350.0, -10.0, 0.0, 360.0, 30.0][..], &[349.9, 30.1, 180.0][..]),
+            (350.0, 30.0, &[-10.0, 0.0], &[-10.1]),
+            (170.0, -170.0, &[170.0, 180.0, -180.0, 190.0], &[0.0, 190.1]),
+            (-180.0, 180.0, &[-180.0, 0.0, 179.9, 359.9], &[]),
+            (-124.68, -66.95, &[235.32, 293.05], &[235.31, 293.06]),
+            (5.0, 5.0, &[5.0], &[5.01, 4.99, f64::NAN]),
+        ] {
+            let area = Area::new(1.0, west, 0.0, east).unwrap();
+            assert!(inside.iter().all(|&it| area.has_longitude(it)), "{area}");
+            assert!(!outside.iter().any(|&it| area.has_longitude(it)), "{area}");
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Selects the rows of a sheet, and cuts them into boxes that follow the file's chunks.
+
+use std::ops::Range;
+
+use arrow_array::UInt32Array;
+
+use super::shape::places;
+
+/// Blocks grow up to this many rows. Two global fields of 0.25° then share the dictionary of their packed integers.
+const BLOCK_ROWS: usize = 1 << 21;
+/// A chunk is read in parts only beyond this many values. netCDF-C's default chunks are smaller.
+const LARGEST_WHOLE_CHUNK: usize = 5 << 20;
+/// A selection along one dimension is read stretch by stretch if it has no more than this many.
+const MOST_STRETCHES: usize = 4;
+
+/// Which combinations of the indices along some axes are selected.
+pub(super) struct Condition {
+    pub axes: Vec<usize>,
+    pub keep: Vec<bool>,
+}
+
+/// Every combination of one range along each dimension is a block.
+pub(super) struct Blocks {
+    shape: Vec<usize>,
+    ranges: Vec<Vec<Range<usize>>>,
+    /// The conditions that the ranges alone do not meet.
+    conditions: Vec<Condition>,
+}
+
+impl Blocks {
+    /// `chunk` gives the shape of the chunks, and is called only if there can be several blocks.
+    pub fn new(shape: &[usize], mut conditions: Vec<Condition>, chunk: impl FnOnce() -> Vec<usize>) -> Self {
+        let mut kept: Vec<Option<Vec<bool>>> = vec![None; shape.len()];
+        for condition in &conditions {
+            for (place, &axis) in condition.axes.iter().enumerate() {
+                let stride: usize = condition.axes[place + 1..].iter().map(|&axis| shape[axis]).product();
+                let mut any = vec![false; shape[axis]];
+                for (index, part) in condition.keep.chunks(stride).enumerate() {
+                    any[index % shape[axis]] |= part.contains(&true);
+                }
+                let all = kept[axis].get_or_insert_with(|| any.clone());
+                all.iter_mut().zip(any).for_each(|(all, any)| *all &= any);
+            }
+        }
+        let mut stretches: Vec<_> =
+            kept.iter().zip(shape).map(|(kept, &length)| stretches_of(kept.as_deref(), length)).collect();
+        if conditions.iter().any(|condition| !condition.keep.contains(&true)) {
+            stretches = vec![Vec::new()];
+        }
+        conditions.retain(|Condition { axes, keep }| match axes[..] {
+            _ if !keep.contains(&false) || !keep.contains(&true) => false,
+            [axis] => stretches.get(axis).into_iter().flatten().any(|range| keep[range.clone()].contains(&false)),
+            _ => true,
+        });
+        let longest = |stretches: &Vec<Range<usize>>| stretches.iter().map(Range::len).max().unwrap_or(0);
+        let extents: Vec<usize> = stretches.iter().map(longest).collect();
+        let ranges = if extents.iter().product::<usize>() <= BLOCK_ROWS {
+            stretches
+        } else {
+            split(&stretches, &extents, chunk())
+        };
+        Self { shape: shape.to_vec(), ranges, conditions }
+    }
+
+    pub fn count(&self) -> usize {
+        self.ranges.iter().map(Vec::len).product()
+    }
+
+    pub fn rows(&self) -> u64 {
+        let is_conditioned = |axis: usize| self.conditions.iter().any(|condition| condition.axes.contains(&axis));
+        // Along the other axes every index has the same rows, so one of them is enough to count.
+        let mut repeats = 1;
+        let ranges = self.ranges.iter().enumerate().map(|(axis, ranges)| {
+            if is_conditioned(axis) {
+                return ranges.clone();
+            }
+            repeats *= ranges.iter().map(|range| range.len() as u64).sum::<u64>();
+            std::iter::once(0..1).collect()
+        });
+        let ranges: Vec<_> = ranges.collect();
+        let rows_of = |index| self.selected(&nth_block(&ranges, index)).map_or(1, |rows| rows.len() as u64);
+        (0..ranges.iter().map(Vec::len).product()).map(rows_of).sum::<u64>() * repeats
+    }
+
+    /// The box of a block, and which of its rows are selected if not all are.
+    pub fn block(&self, index: usize) -> (Vec<Range<usize>>, Option<UInt32Array>) {
+        let ranges = nth_block(&self.ranges, index);
+        let selected = self.selected(&ranges);
+        (ranges, selected)
+    }
+
+    fn selected(&self, ranges: &[Range<usize>]) -> Option<UInt32Array> {
+        let kept = self.conditions.iter().map(|Condition { axes, keep }| {
+            let shape: Vec<_> = axes.iter().map(|&axis| self.shape[axis]).collect();
+            places(ranges, axes, &shape).into_iter().map(|place| keep[place as usize]).collect::<Vec<_>>()
+        });
+        let kept = kept.reduce(|all, next| all.into_iter().zip(next).map(|(all, next)| all & next).collect())?;
+        Some(UInt32Array::from_iter_values((0..).zip(kept).filter_map(|(row, is_kept)| is_kept.then_some(row))))
+    }
+}
+
+fn nth_block(ranges: &[Vec<Range<usize>>], mut index: usize) -> Vec<Range<usize>> {
+    let mut block = vec![0..0; ranges.len()];
+    for (range, choices) in block.iter_mut().zip(ranges).rev() {
+        *range = choices[index % choices.len()].clone();
+        index /= choices.len();
+    }
+    block
+}
+
+/// The runs of kept indices, or one range around them if there are many.
+fn stretches_of(kept: Option<&[bool]>, length: usize) -> Vec<Range<usize>> {
+    let Some(kept) = kept else { return std::iter::once(0..length).collect() };
+    let mut start = 0;
+    let runs = kept.chunk_by(|a, b| a == b).filter_map(|run| {
+        start += run.len();
+        run[0].then(|| start - run.len()..start)
+    });
+    let runs: Vec<_> = runs.collect();
+    if runs.len() > MOST_STRETCHES { std::iter::once(runs[0].start..runs[runs.len() - 1].end).collect() } else { runs }
+}
+
+/// Cuts at the edges of chunks, so that none is unpacked twice. Blocks grow along the last dimensions first.
+fn split(stretches: &[Vec<Range<usize>>], extents: &[usize], mut chunk: Vec<usize>) -> Vec<Vec<Range<usize>>> {
+    let volume = |lengths: &[usize]| -> usize { lengths.iter().zip(extents).map(|(a, b)| *a.min(b)).product() };
+    if volume(&chunk) > LARGEST_WHOLE_CHUNK {
+        for axis in 0..chunk.len() {
+            chunk[axis] = chunk[axis].min(extents[axis]).div_ceil(volume(&chunk).div_ceil(BLOCK_ROWS));
+        }
+    }
+    let mut lengths = chunk.clone();
+    for axis in (0..lengths.len()).rev() {
+        let others = volume(&lengths) / lengths[axis].min(extents[axis]);
+        lengths[axis] = (BLOCK_ROWS / others).max(chunk[axis]);
+    }
+    let cut = |axis: usize, stretch: &Range<usize>| {
+        let Range { start, end } = *stretch;
+        if stretch.len() <= lengths[axis] && lengths[axis] > chunk[axis] {
+            return std::iter::once(start..end).collect();
+        }
+        let first = start / chunk[axis];
+        let chunks = end.div_ceil(chunk[axis]) - first;
+        let parts = chunks.div_ceil(lengths[axis] / chunk[axis]);
+        let edge = |part: usize| ((first + chunks * part / parts) * chunk[axis]).clamp(start, end);
+        (0..parts).map(|part| edge(part)..edge(part + 1)).collect::<Vec<_>>()
+    };
+    stretches
+        .iter()
+        .enumerate()
+        .map(|(axis, stretches)| stretches.iter().flat_map(|it| cut(axis, it)).collect())
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lengths(shape: &[usize], chunk: &[usize]) -> Vec<usize> {
+        let blocks = Blocks::new(shape, Vec::new(), || chunk.to_vec());
+        assert_eq!(blocks.rows(), shape.iter().product::<usize>() as u64);
+        blocks.block(0).0.iter().map(Range::len).collect()
+    }
+
+    #[test]
+    fn blocks_follow_the_chunks() {
+        assert_eq!(lengths(&[6, 721, 1440], &[1, 1, 1]), [2, 721, 1440]);
+        assert_eq!(lengths(&[6, 721, 1440], &[3, 361, 720]), [3, 361, 1440]);
+        assert_eq!(lengths(&[8760, 100, 100], &[8760, 10, 10]), [8760, 10, 20]);
+        assert_eq!(lengths(&[744, 721, 1440], &[124, 121, 240]), [124, 121, 240]);
+        assert_eq!(lengths(&[24, 721, 1440], &[24, 721, 1440]), [2, 721, 1440]);
+        assert_eq!(lengths(&[1, 18000, 36000], &[1, 1, 1]), [1, 57, 36000]);
+    }
+
+    #[test]
+    fn conditions_select_exactly_their_rows() {
+        let scattered = Condition { axes: vec![0], keep: (0..20).map(|time| time % 3 == 0).collect() };
+        let diagonal = Condition { axes: vec![2, 1], keep: (0..12).map(|place| place / 3 == place % 3).collect() };
+        let shape = [20, 3, 4];
+        let blocks = Blocks::new(&shape, vec![scattered, diagonal], Vec::new);
+        let (ranges, selected) = blocks.block(0);
+        let all = places(&ranges, &[0, 1, 2], &shape);
+        let selected: Vec<_> = selected.unwrap().values().iter().map(|&row| all[row as usize]).collect();
+        let expected: Vec<_> = (0..240).filter(|place| place / 12 % 3 == 0 && place / 4 % 3 == place % 4).collect();
+        assert_eq!((blocks.count(), blocks.rows(), selected), (1, 21, expected));
+    }
+}

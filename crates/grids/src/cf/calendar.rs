@@ -1,0 +1,121 @@
+//! The calendars of CF section 4.4.
+
+/// A year, a month and a day. Year 0 is the one before year 1.
+pub(super) type Date = (i64, u8, u8);
+
+/// The day after 4 October 1582 in the standard calendar.
+pub(super) const GREGORIAN_REFORM: Date = (1582, 10, 15);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Calendar {
+    /// Julian until the Gregorian reform.
+    Standard,
+    Proleptic,
+    Julian,
+    NoLeap,
+    AllLeap,
+    Days360,
+}
+
+impl Calendar {
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name.to_ascii_lowercase().as_str() {
+            "" | "standard" | "gregorian" | "utc" => Self::Standard,
+            "proleptic_gregorian" => Self::Proleptic,
+            "julian" => Self::Julian,
+            "noleap" | "no_leap" | "365_day" | "365_days" | "365" => Self::NoLeap,
+            "all_leap" | "366_day" | "366_days" | "366" => Self::AllLeap,
+            "360_day" | "360_days" | "360" => Self::Days360,
+            _ => return None,
+        })
+    }
+
+    /// Whether its recent dates are the ones in use.
+    pub fn is_real(self) -> bool {
+        matches!(self, Self::Standard | Self::Proleptic)
+    }
+
+    /// The number of a day, counted so that real calendars agree and 1970-01-01 is 0; `None` if there is no such day.
+    pub fn day_number(self, date @ (year, month, day): Date) -> Option<i64> {
+        let calendar = self.in_force(date >= GREGORIAN_REFORM);
+        let days_before: i64 = (1..month.min(12)).map(|month| i64::from(calendar.month_length(year, month))).sum();
+        let number = calendar.year_start(year) + days_before + i64::from(day) - 1;
+        (self.date(number) == date).then_some(number)
+    }
+
+    /// The inverse of [`day_number`](Self::day_number).
+    pub fn date(self, number: i64) -> Date {
+        const REFORM_DAY: i64 = -141_427;
+        let calendar = self.in_force(number >= REFORM_DAY);
+        let mean_year = (calendar.year_start(400) - calendar.year_start(0)) as f64 / 400.0;
+        let guess = ((number - calendar.year_start(0)) as f64 / mean_year).floor() as i64;
+        let year = (guess - 1..=guess + 1).rfind(|&year| calendar.year_start(year) <= number).unwrap_or(guess);
+        let (mut month, mut rest) = (1, number - calendar.year_start(year));
+        while month < 12 && rest >= calendar.month_length(year, month).into() {
+            rest -= i64::from(calendar.month_length(year, month));
+            month += 1;
+        }
+        (year, month, rest as u8 + 1)
+    }
+
+    pub fn month_length(self, year: i64, month: u8) -> u8 {
+        match month {
+            _ if self == Self::Days360 => 30,
+            2 => (self.year_start(year + 1) - self.year_start(year) - 337) as u8,
+            4 | 6 | 9 | 11 => 30,
+            _ => 31,
+        }
+    }
+
+    fn in_force(self, after_reform: bool) -> Self {
+        match self {
+            Self::Standard if after_reform => Self::Proleptic,
+            Self::Standard => Self::Julian,
+            other => other,
+        }
+    }
+
+    /// The number of 1 January.
+    fn year_start(self, year: i64) -> i64 {
+        let multiples_before = |of: i64| (year + of - 1).div_euclid(of);
+        match self {
+            Self::Standard | Self::Proleptic => {
+                365 * year + multiples_before(4) - multiples_before(100) + multiples_before(400) - 719_528
+            }
+            Self::Julian => 365 * year + multiples_before(4) - 719_530,
+            Self::NoLeap => 365 * (year - 1970),
+            Self::AllLeap => 366 * (year - 1970),
+            Self::Days360 => 360 * (year - 1970),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Calendar::*;
+
+    #[test]
+    fn the_proleptic_calendar_agrees_with_jiff() {
+        let epoch = jiff::civil::date(1970, 1, 1);
+        for number in (-900_000..900_000).step_by(53) {
+            let date = epoch + jiff::Span::new().days(number);
+            let date = (date.year().into(), date.month() as u8, date.day() as u8);
+            assert_eq!((Proleptic.date(number), Proleptic.day_number(date)), (date, Some(number)));
+        }
+    }
+
+    #[test]
+    fn the_standard_calendar_skips_ten_days() {
+        assert_eq!(Standard.date(Standard.day_number((1582, 10, 4)).unwrap() + 1), (1582, 10, 15));
+        assert_eq!(Standard.day_number((1582, 10, 10)), None);
+    }
+
+    #[test]
+    fn each_calendar_has_its_own_days() {
+        let has = |date| [Standard, Julian, NoLeap, AllLeap, Days360].map(|it| it.day_number(date).is_some());
+        assert_eq!(has((1900, 2, 29)), [false, true, false, true, true]);
+        assert_eq!(has((2000, 2, 30)), [false, false, false, false, true]);
+        assert_eq!(has((2001, 1, 31)), [true, true, true, true, false]);
+        assert_eq!(has((2001, 13, 1)), [false; 5]);
+    }
+}

@@ -1,0 +1,119 @@
+//! What a format tells the CF code about a file.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
+use arrow_array::{ArrayRef, Float64Array};
+use table::ColumnType;
+
+use crate::Result;
+
+/// A file with all its groups.
+pub(crate) struct Dataset {
+    /// Its name in an archive, or empty.
+    pub name: String,
+    pub variables: Vec<Arc<Variable>>,
+    /// The path and the attributes of each group. The root's path is empty.
+    pub groups: Vec<(Arc<str>, Attributes)>,
+    /// The paths of variables whose type no column can have.
+    pub unreadable: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Dimension {
+    pub name: Arc<str>,
+    /// The group that defines it.
+    pub group: Arc<str>,
+    pub size: usize,
+}
+
+pub(crate) struct Variable {
+    pub name: String,
+    pub group: Arc<str>,
+    pub dimensions: Vec<Dimension>,
+    /// The type of the values as they are stored.
+    pub kind: ColumnType,
+    pub attributes: Attributes,
+    pub data: Box<dyn Data>,
+}
+
+/// The stored values of a variable.
+pub(crate) trait Data: Send + Sync {
+    /// The values in a box with one range for each dimension. The last dimension runs fastest.
+    fn read(&self, ranges: &[Range<usize>]) -> Result<ArrayRef>;
+
+    /// The shape of the pieces that can only be read whole.
+    fn chunk_shape(&self) -> Option<&[usize]>;
+}
+
+pub(crate) enum Attribute {
+    Text(String),
+    Numbers(ArrayRef),
+}
+
+#[derive(Default)]
+pub(crate) struct Attributes(pub Vec<(String, Attribute)>);
+
+impl Attributes {
+    fn get(&self, name: &str) -> Option<&Attribute> {
+        self.0.iter().find(|(key, _)| key == name).map(|(_, value)| value)
+    }
+
+    /// The text of an attribute, or an empty one.
+    pub fn text(&self, name: &str) -> &str {
+        match self.get(name) {
+            Some(Attribute::Text(text)) => text.trim_matches(|c: char| c == '\0' || c.is_whitespace()),
+            _ => "",
+        }
+    }
+
+    /// The numbers of an attribute in their own type. Some producers write a number as text.
+    pub fn numbers(&self, name: &str) -> Option<ArrayRef> {
+        match self.get(name)? {
+            Attribute::Numbers(numbers) => Some(numbers.clone()).filter(|numbers| !numbers.is_empty()),
+            Attribute::Text(_) => Some(Arc::new(Float64Array::from(vec![self.text(name).parse::<f64>().ok()?]))),
+        }
+    }
+
+    pub fn number(&self, name: &str) -> Option<f64> {
+        doubles(&self.numbers(name)?).first().copied()
+    }
+}
+
+/// Numbers as doubles, with NaN for NULL; none for other arrays.
+pub(super) fn doubles(numbers: &ArrayRef) -> Vec<f64> {
+    let values =
+        |doubles: ArrayRef| doubles.as_primitive::<Float64Type>().iter().map(|it| it.unwrap_or(f64::NAN)).collect();
+    table::cast(numbers, ColumnType::Float64).map(values).unwrap_or_default()
+}
+
+impl Variable {
+    pub fn path(&self) -> String {
+        join_path(&self.group, &self.name)
+    }
+
+    pub fn shape(&self) -> Vec<usize> {
+        self.dimensions.iter().map(|dimension| dimension.size).collect()
+    }
+
+    pub fn size(&self) -> usize {
+        self.dimensions.iter().fold(1, |size, dimension| size.saturating_mul(dimension.size))
+    }
+
+    /// Whether it holds the values of the dimension whose name it has.
+    pub fn is_axis(&self) -> bool {
+        matches!(&self.dimensions[..], [only] if *only.name == self.name)
+    }
+}
+
+pub(crate) fn join_path(group: &str, name: &str) -> String {
+    if group.is_empty() { name.to_owned() } else { format!("{group}/{name}") }
+}
+
+/// `path` relative to `group`, if it is that group or lies inside it.
+pub(super) fn below<'a>(group: &str, path: &'a str) -> Option<&'a str> {
+    let rest = path.strip_prefix(group)?;
+    if group.is_empty() || rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+}

@@ -1,0 +1,20 @@
+//! Arrays with named dimensions, read by the CF conventions (cfconventions.org, version 1.12).
+//!
+//! A format supplies a [`Dataset`]. `meaning` says what each variable is, `frame` finds those that share rows,
+//! `sheet` names their columns, `series` decodes those, `blocks` selects and cuts the rows, and `rows` joins it all.
+
+mod blocks;
+mod calendar;
+mod dataset;
+mod frame;
+mod meaning;
+mod rows;
+mod series;
+mod shape;
+mod sheet;
+mod time;
+mod unpacking;
+
+pub(crate) use dataset::{Attribute, Attributes, Data, Dataset, Dimension, Variable, join_path};
+pub(crate) use rows::index;
+pub(crate) use shape::cut;

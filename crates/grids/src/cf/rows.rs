@@ -1,0 +1,284 @@
+//! The selected rows of some datasets: one slice for each block of each sheet.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::TimestampMicrosecondType;
+use table::{Column, Pattern, Role, Slice, column_name};
+
+use super::blocks::{Blocks, Condition};
+use super::dataset::{Dataset, Variable, below, doubles};
+use super::series::{self, Series};
+use super::shape::broadcast;
+use super::sheet::{Context, Sheet, SheetColumn};
+use super::{frame, meaning};
+use crate::archive::Member;
+use crate::columns::{LATITUDE, LONGITUDE};
+use crate::error::{contained, content};
+use crate::outline::Rows;
+use crate::{Area, Outline, ReadOptions, Result, Selection};
+
+/// The most rows that some variables may span. All of ERA5 on model levels has 10^14.
+const MAX_ROWS: usize = 1 << 50;
+
+pub(crate) struct CfRows {
+    sheets: Vec<(Sheet, Blocks)>,
+}
+
+/// Indexes the members of an archive together, so that those with the same coordinates share rows.
+pub(crate) fn index(datasets: Vec<Dataset>, selection: &Selection, outline: &mut Outline) -> Result<CfRows> {
+    let mut sheets: Vec<Sheet> = Vec::new();
+    for dataset in &datasets {
+        let blame = |error| Member::blame(&dataset.name, error);
+        refuse_unreadable(dataset, selection).map_err(blame)?;
+        for sheet in sheets_of(dataset, &selection.options, outline).map_err(blame)? {
+            merge(&mut sheets, sheet).map_err(blame)?;
+        }
+    }
+    select_variables(&mut sheets, selection, outline);
+    if selection.area.is_some() && !sheets.is_empty() && sheets.iter().all(|sheet| sheet.coordinate(LATITUDE).is_none())
+    {
+        return Err(content!("it has no latitudes and longitudes, so an area cannot be selected"));
+    }
+    let mut rows = CfRows { sheets: Vec::new() };
+    for sheet in sheets {
+        let Some(blocks) = select_rows(&sheet, selection, outline)? else { continue };
+        outline.add_slices(blocks.count(), blocks.rows(), sheet.variables.len());
+        sheet.columns().try_for_each(|column| outline.add_field(column.field.clone()))?;
+        rows.sheets.push((sheet, blocks));
+    }
+    Ok(rows)
+}
+
+fn refuse_unreadable(dataset: &Dataset, selection: &Selection) -> Result<()> {
+    let group = selection.options.group.as_deref().unwrap_or_default();
+    let is_named =
+        |names: &[String], path: &str| names.iter().any(|name| name == path || path.ends_with(&format!("/{name}")));
+    let is_wanted = |path: &&String| {
+        below(group, path).is_some()
+            && !is_named(&selection.options.drop_variables, path)
+            && (selection.variables.is_empty() || is_named(&selection.variables, path))
+    };
+    let wanted: Vec<_> = dataset.unreadable.iter().filter(is_wanted).collect();
+    let Some(first) = wanted.first() else { return Ok(()) };
+    let dropped = serde_json::json!({ "drop_variables": wanted });
+    Err(content!(
+        "its variable {first} has a compound, opaque or variable-length type, which is not supported; \
+         to load the rest, add --xarray_open_dataset_kwargs '{dropped}'"
+    ))
+}
+
+fn sheets_of(dataset: &Dataset, options: &ReadOptions, outline: &mut Outline) -> Result<Vec<Sheet>> {
+    let group = options.group.as_deref().unwrap_or_default();
+    if !dataset.groups.iter().any(|(path, _)| **path == *group) {
+        let groups: Vec<_> = dataset.groups.iter().map(|(path, _)| format!("/{path}")).collect();
+        outline.left_out = Some(format!("it has no group {group}, only {}", groups.join(", ")));
+        return Ok(Vec::new());
+    }
+    let meaning::Sorted { mut data, mut coordinates } = meaning::sort(dataset);
+    let is_loaded = |variable: &Arc<Variable>| below(group, &variable.group).is_some();
+    if data.is_empty() && coordinates.iter().all(|it| it.variable.is_axis()) {
+        return Err(content!("it has no variables besides its axes"));
+    }
+    data.retain(is_loaded);
+    coordinates.retain(|it| !options.drop_variables.iter().any(|name| answers_to(&it.variable, name)));
+
+    // A coordinate that describes no variable's rows gets rows of its own, so that it is not lost.
+    let frames = frame::arrange(&data, &coordinates);
+    let is_stray = |it: &&meaning::Coordinate| !it.variable.is_axis() && !frames.iter().any(|frame| frame.has(it));
+    let strays: Vec<_> = coordinates.iter().filter(is_stray).map(|it| it.variable.clone()).filter(is_loaded).collect();
+    let mut frames =
+        if strays.is_empty() { frames } else { frame::arrange(&[&data[..], &strays].concat(), &coordinates) };
+    for frame in &mut frames {
+        frame.variables.retain(|variable| !strays.iter().any(|stray| Arc::ptr_eq(stray, variable)));
+        frame.variables.sort_by_cached_key(|variable| data.iter().position(|it| Arc::ptr_eq(it, variable)));
+        if frame
+            .dimensions
+            .iter()
+            .try_fold(1, |rows: usize, it| rows.checked_mul(it.size))
+            .is_none_or(|rows| rows > MAX_ROWS)
+        {
+            return Err(content!("its dimensions span more than the limit of {MAX_ROWS} rows"));
+        }
+    }
+    if frames.is_empty() {
+        outline.left_out = Some("its variables are empty".to_owned());
+    }
+    let names = dataset.variables.iter().map(|variable| &*variable.name).collect();
+    let context = Context { member: dataset.name.as_str().into(), coordinates: &coordinates, names: &names, options };
+    frames.iter().map(|frame| Sheet::new(frame, &context)).collect()
+}
+
+/// Adds the variables of `new` to a sheet with the same coordinates, or else adds it whole.
+fn merge(sheets: &mut Vec<Sheet>, new: Sheet) -> Result<()> {
+    for sheet in sheets.iter_mut() {
+        if sheet.has_rows_of(&new)? {
+            for mut column in new.variables {
+                if sheet.unused_key(&column.field.key) != column.field.key {
+                    let stem = column.member.rsplit_once('.').map_or(&*column.member, |(stem, _)| stem);
+                    column.field.key = sheet.unused_key(&format!("{}_{stem}", column.field.key));
+                }
+                sheet.variables.push(column);
+            }
+            return Ok(());
+        }
+    }
+    sheets.push(new);
+    Ok(())
+}
+
+fn answers_to(variable: &Variable, name: &str) -> bool {
+    let path = variable.path();
+    [&variable.name, &path, &column_name(&path), variable.attributes.text("GRIB_shortName")].contains(&name)
+}
+
+fn select_variables(sheets: &mut Vec<Sheet>, selection: &Selection, outline: &mut Outline) {
+    let is_called = |column: &SheetColumn, name: &str| {
+        column_name(&column.field.key) == name
+            || column.series.as_ref().is_some_and(|it| answers_to(&it.variable, name))
+    };
+    for sheet in sheets.iter() {
+        outline.variables.extend(sheet.variables.iter().map(|column| column_name(&column.field.key)));
+        let times = sheet.dates.as_ref().and_then(|column| column.series.as_ref()?.whole().ok());
+        let first = times.and_then(|times| times.as_primitive::<TimestampMicrosecondType>().iter().flatten().min());
+        first.into_iter().for_each(|first| outline.add_file_time(first));
+    }
+    sheets.retain_mut(|sheet| {
+        let had_variables = !sheet.variables.is_empty();
+        sheet.variables.retain(|column| !selection.options.drop_variables.iter().any(|name| is_called(column, name)));
+        !had_variables || !sheet.variables.is_empty()
+    });
+    let wanted = &selection.variables;
+    let find = |name: &str| {
+        sheets.iter().flat_map(Sheet::columns).filter(|it| is_called(it, name)).map(|it| it.field.role).max()
+    };
+    outline.found.extend(wanted.iter().filter(|name| find(name).is_some()).cloned());
+    let only_coordinates = wanted.iter().all(|name| find(name).is_some_and(|role| role != Role::Variable));
+    if !wanted.is_empty() {
+        sheets.retain_mut(|sheet| {
+            sheet.variables.retain(|column| wanted.iter().any(|name| is_called(column, name)));
+            only_coordinates || !sheet.variables.is_empty()
+        });
+    }
+}
+
+/// The blocks that the dates and the area leave of a sheet, if any.
+fn select_rows(sheet: &Sheet, selection: &Selection, outline: &mut Outline) -> Result<Option<Blocks>> {
+    let mut conditions = Vec::new();
+    let times = match sheet.dates.as_ref().and_then(|column| Some((column, column.series.as_ref()?))) {
+        Some((column, series)) => Some((column, series.whole()?.as_primitive::<TimestampMicrosecondType>())),
+        None => None,
+    };
+    let span = |times: &mut dyn Iterator<Item = i64>| {
+        times.fold(None, |span, it| Some(span.map_or((it, it), |(a, b)| (it.min(a), it.max(b)))))
+    };
+    let selected =
+        times.and_then(|(_, times)| span(&mut times.iter().flatten().filter(|&it| selection.dates.contains(it))));
+    if selection.dates.is_limited() {
+        let Some((column, times)) = times else {
+            outline.left_out.get_or_insert_with(|| "it has no time to compare with the dates".to_owned());
+            return Ok(None);
+        };
+        let Some((first, last)) = span(&mut times.iter().flatten()) else {
+            return Err(content!("its times cannot be decoded, so dates cannot be selected"));
+        };
+        if selected.is_none() {
+            outline.leave_out_times(first, last);
+            return Ok(None);
+        }
+        let keep = times.iter().map(|time| time.is_some_and(|time| selection.dates.contains(time))).collect();
+        conditions.push(Condition { axes: column.axes.clone(), keep });
+    }
+    if let Some(area) = selection.area {
+        let Some(inside) = area_conditions(sheet, area, outline)? else { return Ok(None) };
+        conditions.extend(inside);
+    }
+    let blocks = Blocks::new(&sheet.shape, conditions, || chunk_shape(sheet));
+    if blocks.rows() == 0 {
+        return Ok(None);
+    }
+    selected.into_iter().flat_map(|(first, last)| [first, last]).for_each(|time| outline.add_selected_time(time));
+    Ok(Some(blocks))
+}
+
+/// `None` for rows that have no position.
+fn area_conditions(sheet: &Sheet, area: Area, outline: &mut Outline) -> Result<Option<Vec<Condition>>> {
+    let (mut conditions, mut positions) = (Vec::<Condition>::new(), [Vec::new(), Vec::new()]);
+    let tests: [fn(&Area, f64) -> bool; 2] = [Area::has_latitude, Area::has_longitude];
+    for ((key, has), degrees) in [LATITUDE, LONGITUDE].into_iter().zip(tests).zip(&mut positions) {
+        let Some(SheetColumn { axes, series: Some(series), .. }) = sheet.coordinate(key) else { continue };
+        *degrees = doubles(series.whole()?);
+        let keep = degrees.iter().map(|&degrees| has(&area, degrees));
+        match conditions.last_mut().filter(|last| last.axes == *axes) {
+            Some(last) => last.keep.iter_mut().zip(keep).for_each(|(both, keep)| *both &= keep),
+            None => conditions.push(Condition { axes: axes.clone(), keep: keep.collect() }),
+        }
+    }
+    if conditions.is_empty() {
+        return Ok(None);
+    }
+    outline.leave_out_grid(&positions[0], &positions[1]);
+    Ok(Some(conditions))
+}
+
+/// The chunks of the largest variable, along the sheet's dimensions.
+fn chunk_shape(sheet: &Sheet) -> Vec<usize> {
+    let mut shape = vec![1; sheet.shape.len()];
+    let stored = sheet.variables.iter().filter_map(|column| Some((&column.axes, &column.series.as_ref()?.variable)));
+    if let Some((axes, variable)) = stored.rev().max_by_key(|(_, variable)| variable.size()) {
+        for (&axis, &length) in axes.iter().zip(variable.data.chunk_shape().unwrap_or_default()) {
+            shape[axis] = length;
+        }
+    }
+    shape
+}
+
+impl Rows for CfRows {
+    fn slice_count(&self) -> usize {
+        self.sheets.iter().map(|(_, blocks)| blocks.count()).sum()
+    }
+
+    fn slice(&self, mut index: usize) -> Result<Slice> {
+        let mut sheets = self.sheets.iter();
+        let (sheet, blocks) = loop {
+            let next = sheets.next().expect("the index is below the count");
+            match index.checked_sub(next.1.count()) {
+                Some(rest) => index = rest,
+                None => break next,
+            }
+        };
+        let (ranges, selected) = blocks.block(index);
+        let mut slice =
+            Slice::new(selected.as_ref().map_or_else(|| ranges.iter().map(Range::len).product(), |it| it.len()));
+        let block = Arc::new((ranges, selected));
+        for column in sheet.columns() {
+            let (block, column, key) = (block.clone(), column.clone(), column.field.key.clone());
+            let is_coordinate = column.field.role != Role::Variable;
+            let read = move || {
+                let read = contained(|| {
+                    let values = read_block(&column, &block.0)?;
+                    Ok(if let Some(selected) = &block.1 { values.take(selected)? } else { values })
+                });
+                read.map_err(|error| Member::blame(&column.member, error))
+            };
+            if is_coordinate { slice.push(key, read()?) } else { slice.defer(key, read) }
+        }
+        Ok(slice)
+    }
+}
+
+fn read_block(column: &SheetColumn, ranges: &[Range<usize>]) -> Result<Column> {
+    let own: Vec<_> = column.axes.iter().map(|&axis| ranges[axis].clone()).collect();
+    let is_coordinate = column.field.role != Role::Variable;
+    let values = match &column.series {
+        Some(series) => (if is_coordinate { Series::read_kept } else { Series::read })(series, &own)?,
+        None => series::indices(&own[0]),
+    };
+    let lengths: Vec<_> = ranges.iter().map(Range::len).collect();
+    Ok(match broadcast(values, &column.axes, &lengths)? {
+        // The writer remembers patterns, and the next block or file probably has the same coordinates.
+        Column::Plain(values) if is_coordinate => Column::Pattern(Pattern { values, repeat: 1 }),
+        other => other,
+    })
+}

@@ -1,0 +1,65 @@
+//! Index arithmetic for arrays whose last dimension runs fastest.
+
+use std::ops::Range;
+
+use arrow_array::{ArrayRef, UInt32Array, UInt64Array};
+use arrow_select::take::take;
+use table::{Column, Pattern};
+
+use crate::Result;
+use crate::error::content;
+
+/// For each point of the box `ranges`, its place in an array that spans only the box's `axes`, with that `shape`.
+pub(super) fn places(ranges: &[Range<usize>], axes: &[usize], shape: &[usize]) -> Vec<u64> {
+    let mut strides = vec![0; ranges.len()];
+    let mut stride = 1;
+    for (&axis, &length) in axes.iter().zip(shape).rev() {
+        strides[axis] += stride;
+        stride *= length as u64;
+    }
+    ranges.iter().zip(strides).fold(vec![0], |starts, (range, stride)| {
+        let mut places = Vec::with_capacity(starts.len() * range.len());
+        for start in starts {
+            places.extend(range.clone().map(|index| start + index as u64 * stride));
+        }
+        places
+    })
+}
+
+/// The box `ranges` out of `whole`, which has that `shape`.
+pub(crate) fn cut(whole: &ArrayRef, shape: &[usize], ranges: &[Range<usize>]) -> Result<ArrayRef> {
+    if whole.len() != shape.iter().product::<usize>() {
+        return Err(content!("it has {} values for the shape {shape:?}", whole.len()));
+    }
+    let outermost = ranges.iter().position(|range| range.len() > 1).unwrap_or(ranges.len());
+    let count = ranges.iter().map(Range::len).product();
+    if count == whole.len() {
+        return Ok(whole.clone());
+    }
+    if ranges.iter().zip(shape).skip(outermost + 1).all(|(range, &length)| range.len() == length) {
+        let start = ranges.iter().zip(shape).fold(0, |start, (range, length)| start * length + range.start);
+        return Ok(whole.slice(start, count));
+    }
+    let axes: Vec<usize> = (0..shape.len()).collect();
+    Ok(take(whole, &UInt64Array::from(places(ranges, &axes, shape)), None)?)
+}
+
+/// Spreads a `column` that spans only some `axes` over all rows of a box with these `lengths`.
+pub(super) fn broadcast(column: Column, axes: &[usize], lengths: &[usize]) -> Result<Column> {
+    let long = |axis: &usize| lengths[*axis] > 1;
+    let (own, all): (Vec<_>, Vec<_>) =
+        (axes.iter().copied().filter(long).collect(), (0..lengths.len()).filter(long).collect());
+    if own == all {
+        return Ok(column);
+    }
+    let first = own.first().map_or(0, |first| all.partition_point(|axis| axis < first));
+    if all[first..].starts_with(&own) {
+        let product = |axes: &[usize]| axes.iter().map(|&axis| lengths[axis]).product();
+        let (values, repeat) = (column.expand(product(&own))?, product(&all[first + own.len()..]));
+        return Ok(Column::Pattern(Pattern { values, repeat }));
+    }
+    let ranges: Vec<_> = lengths.iter().map(|&length| 0..length).collect();
+    let shape: Vec<_> = axes.iter().map(|&axis| lengths[axis]).collect();
+    Ok(column
+        .take(&UInt32Array::from_iter_values(places(&ranges, axes, &shape).into_iter().map(|place| place as u32)))?)
+}

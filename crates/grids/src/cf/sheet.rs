@@ -1,0 +1,256 @@
+//! The columns of a frame: their names, their types and where their values come from.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use table::{ColumnType, Field, Role};
+
+use super::dataset::{Dimension, Variable, below, join_path};
+use super::frame::Frame;
+use super::meaning::{Coordinate, Meaning};
+use super::series::{Finish, Series};
+use super::time::{Clock, nanoseconds_in};
+use crate::columns::{self, LATITUDE, LONGITUDE, NUMBER, STEP, TIME, TIME_LABEL, VALID_TIME};
+use crate::{ReadOptions, Result};
+
+/// A frame with its columns.
+pub(super) struct Sheet {
+    pub shape: Vec<usize>,
+    pub coordinates: Vec<SheetColumn>,
+    pub variables: Vec<SheetColumn>,
+    /// What dates select by.
+    pub dates: Option<SheetColumn>,
+}
+
+#[derive(Clone)]
+pub(super) struct SheetColumn {
+    pub field: Field,
+    /// The dimensions of the sheet that its values run along.
+    pub axes: Vec<usize>,
+    /// `None` for the index along a dimension.
+    pub series: Option<Arc<Series>>,
+    /// The archive member that it comes from.
+    pub member: Arc<str>,
+}
+
+/// What the sheets of one dataset are made from.
+pub(super) struct Context<'a> {
+    pub member: Arc<str>,
+    pub coordinates: &'a [Coordinate],
+    /// The names of all its variables.
+    pub names: &'a foldhash::HashSet<&'a str>,
+    pub options: &'a ReadOptions,
+}
+
+impl Sheet {
+    pub fn new(frame: &Frame, context: &Context) -> Result<Self> {
+        let mut builder = Builder {
+            frame,
+            context,
+            unused: context.coordinates.iter().filter(|coordinate| frame.has(coordinate)).collect(),
+            sheet: Self {
+                shape: frame.dimensions.iter().map(|dimension| dimension.size).collect(),
+                coordinates: Vec::new(),
+                variables: Vec::new(),
+                dates: None,
+            },
+        };
+        builder.add_times()?;
+        builder.add_standard_coordinates()?;
+        builder.add_indices();
+        for Coordinate { variable, .. } in std::mem::take(&mut builder.unused) {
+            let column = builder.own_column(variable, &variable.name, Role::Coordinate)?;
+            builder.sheet.coordinates.push(column);
+        }
+        for variable in &frame.variables {
+            let group =
+                below(context.options.group.as_deref().unwrap_or_default(), &variable.group).unwrap_or_default();
+            let column = builder.own_column(variable, &join_path(group, &variable.name), Role::Variable)?;
+            builder.sheet.variables.push(column);
+        }
+        Ok(builder.sheet)
+    }
+
+    pub fn columns(&self) -> impl Iterator<Item = &SheetColumn> {
+        self.coordinates.iter().chain(&self.variables)
+    }
+
+    pub fn coordinate(&self, key: &str) -> Option<&SheetColumn> {
+        self.coordinates.iter().find(|column| &*column.field.key == key)
+    }
+
+    /// `key`, with a number after it if a column already has it.
+    pub fn unused_key(&self, key: &str) -> Arc<str> {
+        // A variable may be called `step` or `number` where there is no such coordinate.
+        let is_reserved = |key: &str| columns::is_standard(key) && key != STEP && key != NUMBER;
+        let is_free = |key: &String| !is_reserved(key) && self.columns().all(|column| *column.field.key != **key);
+        let mut candidates = [key.to_owned()].into_iter().chain((2..).map(|copy| format!("{key}_{copy}")));
+        candidates.find(is_free).expect("numbers do not run out").into()
+    }
+
+    /// Whether the rows of both have the same coordinates.
+    pub fn has_rows_of(&self, other: &Self) -> Result<bool> {
+        if self.shape != other.shape || self.coordinates.len() != other.coordinates.len() {
+            return Ok(false);
+        }
+        for ours in &self.coordinates {
+            let theirs = other.coordinate(&ours.field.key).filter(|theirs| theirs.axes == ours.axes);
+            let is_same = match (&ours.series, theirs.map(|theirs| &theirs.series)) {
+                (Some(ours), Some(Some(theirs))) => ours.whole()? == theirs.whole()?,
+                (ours, theirs) => ours.is_none() && theirs.is_some_and(Option::is_none),
+            };
+            if !is_same {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
+struct Builder<'a> {
+    frame: &'a Frame,
+    context: &'a Context<'a>,
+    /// The frame's coordinates that have no column yet.
+    unused: Vec<&'a Coordinate>,
+    sheet: Sheet,
+}
+
+impl<'a> Builder<'a> {
+    /// Takes the coordinate with this meaning that ranks highest, or else the first of those.
+    fn take<Rank: Ord>(&mut self, meaning: Meaning, rank: impl Fn(&Variable) -> Rank) -> Option<&'a Arc<Variable>> {
+        let candidates = self.unused.iter().enumerate().filter(|(_, it)| it.meaning == meaning);
+        let (place, _) = candidates.min_by_key(|(_, it)| Reverse((rank(&it.variable), it.variable.group.len())))?;
+        Some(&self.unused.remove(place).variable)
+    }
+
+    fn column(&self, variable: &Arc<Variable>, field: Field, finish: Finish) -> Result<SheetColumn> {
+        let series = Series::new(variable, finish, field.role != Role::Variable, self.context.options)?;
+        let field = Field { kind: series.kind(), ..field };
+        Ok(SheetColumn {
+            field,
+            axes: self.frame.axes_of(variable),
+            series: Some(series),
+            member: self.context.member.clone(),
+        })
+    }
+
+    fn add_standard(&mut self, variable: &Arc<Variable>, key: &str, finish: Finish) -> Result<()> {
+        let column = self.column(variable, columns::field(key), finish)?;
+        self.sheet.coordinates.push(column);
+        Ok(())
+    }
+
+    fn add_times(&mut self) -> Result<()> {
+        let is_reference = |variable: &Variable| variable.attributes.text("standard_name") == "forecast_reference_time";
+        let valid_time = self.take(Meaning::ValidTime, |variable| variable.dimensions.len());
+        let time = self.take(Meaning::Time, |variable| {
+            let name = variable.name.to_ascii_lowercase();
+            let is_declared =
+                variable.attributes.text("standard_name") == "time" || variable.attributes.text("axis") == "T";
+            let is_named = Meaning::of_name(&name) == Meaning::Time;
+            let is_decodable = variable.kind == ColumnType::Text || Clock::of(&variable.attributes).is_some();
+            (
+                variable.is_axis(),
+                name == TIME,
+                is_decodable,
+                name == "times",
+                is_declared,
+                is_named,
+                is_reference(variable),
+            )
+        });
+        let Some(axis) = time.or(valid_time) else { return Ok(()) };
+        let options = self.context.options;
+        let finish = if options.decode_times { Finish::Timestamp } else { Finish::Nothing };
+        self.add_standard(axis, TIME, finish)?;
+        if options.decode_times && Series::needs_label(axis, options)? {
+            self.add_standard(axis, TIME_LABEL, Finish::Label)?;
+        }
+        self.sheet.dates = Some(self.column(axis, columns::field(TIME), Finish::NearestTimestamp)?);
+
+        // Beside a reference time, what CF calls `time` is the valid time.
+        let is_valid = |variable: &Variable| variable.attributes.text("standard_name") == "time";
+        let other_time = self.unused.iter().find(|it| it.meaning == Meaning::Time && is_valid(&it.variable));
+        let beside_reference = self.unused.iter().any(|it| is_reference(&it.variable));
+        let implied =
+            if is_reference(axis) { other_time.map(|it| &it.variable) } else { beside_reference.then_some(axis) };
+        if let Some(valid_time) = valid_time.or(implied) {
+            self.add_standard(valid_time, VALID_TIME, finish)?;
+            if options.decode_times && !Arc::ptr_eq(valid_time, axis) && Series::needs_label(valid_time, options)? {
+                let field = Field::new(self.sheet.unused_key("valid_time_label"), ColumnType::Text, Role::Time);
+                self.sheet.coordinates.push(self.column(valid_time, field, Finish::Label)?);
+            }
+        }
+        Ok(())
+    }
+
+    fn add_standard_coordinates(&mut self) -> Result<()> {
+        if let Some(step) = self.take(Meaning::Step, |variable| variable.is_axis()) {
+            self.add_standard(
+                step,
+                STEP,
+                Finish::Seconds(nanoseconds_in(step.attributes.text("units")).unwrap_or_default()),
+            )?;
+        }
+        if self.unused.iter().any(|it| it.meaning == Meaning::Member && it.variable.kind != ColumnType::Text) {
+            let member = self.take(Meaning::Member, |variable| (variable.kind != ColumnType::Text, variable.is_axis()));
+            self.add_standard(member.expect("there is one"), NUMBER, Finish::Nothing)?;
+        }
+        for (meaning, key, finish) in
+            [(Meaning::Latitude, LATITUDE, Finish::Latitude), (Meaning::Longitude, LONGITUDE, Finish::Longitude)]
+        {
+            let rank = |variable: &Variable| {
+                (variable.dimensions.len(), variable.is_axis(), Meaning::of_name(&variable.name) == meaning)
+            };
+            if let Some(position) = self.take(meaning, rank) {
+                self.add_standard(position, key, finish)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A dimension without values gives its index, unless it is plainly that of a time or a position.
+    fn add_indices(&mut self) {
+        for (axis, Dimension { name, .. }) in self.frame.dimensions.iter().enumerate() {
+            let is_its_own = |variable: &Variable| variable.is_axis() && self.frame.axes_of(variable) == [axis];
+            let own_key = match Meaning::of_name(name) {
+                Meaning::Time | Meaning::ValidTime => TIME,
+                Meaning::Latitude => LATITUDE,
+                Meaning::Longitude => LONGITUDE,
+                _ => "",
+            };
+            let has_values = self.context.coordinates.iter().any(|it| self.frame.has(it) && is_its_own(&it.variable))
+                || self.sheet.coordinate(own_key).is_some_and(|column| column.axes == [axis]);
+            if !has_values {
+                let is_taken = columns::is_standard(name) && **name != *NUMBER || self.context.names.contains(&**name);
+                let key = self.sheet.unused_key(&if is_taken { format!("{name}_index") } else { name.to_string() });
+                let field = Field::new(key, ColumnType::Int64, Role::Coordinate);
+                self.sheet.coordinates.push(SheetColumn {
+                    field,
+                    axes: vec![axis],
+                    series: None,
+                    member: self.context.member.clone(),
+                });
+            }
+        }
+    }
+
+    /// A column that keeps the name, the units and the long name that the file gives.
+    fn own_column(&self, variable: &Arc<Variable>, key: &str, role: Role) -> Result<SheetColumn> {
+        let attributes = &variable.attributes;
+        let clock =
+            Clock::of(attributes).filter(|_| self.context.options.decode_times && variable.kind != ColumnType::Text);
+        let finish = match clock {
+            Some(clock) if clock.calendar.is_real() => Finish::Timestamp,
+            Some(_) => Finish::Label,
+            None if variable.name == "expver" => Finish::Experiment,
+            None => Finish::Nothing,
+        };
+        let description =
+            [attributes.text("long_name"), attributes.text("standard_name")].into_iter().find(|it| !it.is_empty());
+        let units = if clock.is_some() { "" } else { attributes.text("units") };
+        let field = Field::new(self.sheet.unused_key(key), variable.kind, role)
+            .described(description.unwrap_or_default(), units);
+        self.column(variable, field, finish)
+    }
+}

@@ -1,0 +1,61 @@
+//! The columns that mean the same in every gridded table.
+
+use table::{ColumnType, Field, Role};
+
+/// The reference time of a forecast, or a file's time axis.
+pub const TIME: &str = "time";
+/// A time as text, where a timestamp cannot hold it.
+pub const TIME_LABEL: &str = "time_label";
+/// The forecast step in seconds.
+pub const STEP: &str = "step";
+/// The time that a forecast is for.
+pub const VALID_TIME: &str = "valid_time";
+/// The ensemble member.
+pub const NUMBER: &str = "number";
+/// Degrees north.
+pub const LATITUDE: &str = "latitude";
+/// Degrees east.
+pub const LONGITUDE: &str = "longitude";
+/// When the row was loaded.
+pub const IMPORT_TIME: &str = "data_import_time";
+/// The file that the row came from.
+pub const URI: &str = "data_uri";
+/// The first `time` of that file.
+pub const FIRST_STEP: &str = "data_first_step";
+
+const STANDARD: [(&str, ColumnType, Role, &str, &str); 10] = [
+    (TIME, ColumnType::Timestamp, Role::Time, "Time, or the reference time of a forecast", ""),
+    (TIME_LABEL, ColumnType::Text, Role::Time, "Time in the file's own calendar or units", ""),
+    (STEP, ColumnType::Float64, Role::Time, "Forecast step", "s"),
+    (VALID_TIME, ColumnType::Timestamp, Role::Time, "Time that the values are valid for", ""),
+    (NUMBER, ColumnType::Int64, Role::Coordinate, "Ensemble member", ""),
+    (LATITUDE, ColumnType::Float64, Role::Position, "Latitude", "degrees_north"),
+    (LONGITUDE, ColumnType::Float64, Role::Position, "Longitude", "degrees_east"),
+    (IMPORT_TIME, ColumnType::Timestamp, Role::Provenance, "When the row was loaded", ""),
+    (URI, ColumnType::Text, Role::Provenance, "Source file", ""),
+    (FIRST_STEP, ColumnType::Timestamp, Role::Provenance, "First time in the source file", ""),
+];
+
+/// The standard column called `name`.
+///
+/// # Panics
+/// If `name` is none of this module's constants.
+pub fn field(name: &str) -> Field {
+    let &(_, kind, role, description, units) = STANDARD.iter().find(|it| it.0 == name).expect("a standard column");
+    Field::new(name, kind, role).described(description, units)
+}
+
+/// The columns that a load adds to every row.
+pub fn provenance() -> [Field; 3] {
+    [IMPORT_TIME, URI, FIRST_STEP].map(field)
+}
+
+/// Whether a standard column has this name, in any letter case.
+pub(crate) fn is_standard(name: &str) -> bool {
+    STANDARD.iter().any(|it| it.0.eq_ignore_ascii_case(name))
+}
+
+/// `longitude` within −180…360, which holds both of the ranges in use.
+pub(crate) fn usual_longitude(longitude: f64) -> f64 {
+    if (-180.0..=360.0).contains(&longitude) { longitude } else { longitude.rem_euclid(360.0) }
+}

@@ -1,0 +1,26 @@
+//! GRIB editions 1 and 2, as WMO-No. 306, Volume I.2 defines them and ecCodes names them.
+//!
+//! `scan` finds the messages, `edition1` and `edition2` turn their headers into [`Field`](field::Field)s,
+//! `naming` gives each field a column, and `rows` lays the selected ones out. Only `packing` reads values.
+
+mod concepts;
+mod edition1;
+mod edition2;
+mod field;
+mod filter;
+mod grid;
+mod keys;
+mod layout;
+mod level;
+mod naming;
+mod octets;
+mod packing;
+mod product;
+mod qualifiers;
+mod rows;
+mod scan;
+mod timing;
+
+pub(crate) use filter::can_filter_by;
+pub(crate) use rows::index;
+pub(crate) use scan::find_start;

@@ -1,0 +1,276 @@
+//! Lays the fields of a file out as rows: one slice for each time, member, level and band of a grid.
+
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::sync::Arc;
+
+use store::{Digest, Share};
+use table::{Column, ColumnType, Field as TableField, Role, Slice};
+
+use super::field::{Field, Unsupported};
+use super::filter;
+use super::layout::Grids;
+use super::naming::{self, Placed};
+use super::product::Product;
+use super::scan::Scanner;
+use crate::archive::Member;
+use crate::columns::{self, LATITUDE, LONGITUDE, NUMBER, STEP, TIME, VALID_TIME};
+use crate::error::{contained, content};
+use crate::outline::Rows;
+use crate::{Area, Outline, Result, Selection};
+
+const MICROS: i64 = 1_000_000;
+const DIRECTION: &str = "directionNumber";
+const FREQUENCY: &str = "frequencyNumber";
+
+pub(crate) struct GribRows {
+    members: Vec<Arc<Member>>,
+    grids: Grids,
+    /// Sorted by row.
+    fields: Vec<Placed>,
+    /// The fields of each slice, and its band of their grid.
+    slices: Vec<(Range<usize>, usize)>,
+    /// The fields give rows but no columns, because only coordinates were asked for.
+    only_coordinates: bool,
+}
+
+/// Indexes the members of an archive as if they were one file.
+pub(crate) fn index(members: Vec<Member>, selection: &Selection, outline: &mut Outline) -> Result<GribRows> {
+    let mut rows = GribRows {
+        members: members.into_iter().map(Arc::new).collect(),
+        grids: Grids::default(),
+        fields: Vec::new(),
+        slices: Vec::new(),
+        only_coordinates: false,
+    };
+    let fields = rows.scan(selection, outline)?;
+    rows.place(fields, selection.area)?;
+    rows.select(selection, outline);
+    rows.describe(outline)?;
+    Ok(rows)
+}
+
+impl GribRows {
+    /// The fields that pass `filter_by_keys`. As in cfgrib, the others have no say in the names.
+    fn scan(&self, selection: &Selection, outline: &mut Outline) -> Result<Vec<Field>> {
+        let wanted = &selection.options.filter_by_keys;
+        let (mut fields, mut seen) = (Vec::new(), BTreeMap::<&str, BTreeSet<String>>::new());
+        for (index, member) in self.members.iter().enumerate() {
+            let scanned = Scanner::scan(&member.blob, index, &mut |field, keys| {
+                outline.add_file_time(field.timing.time * MICROS);
+                if filter::passes(wanted, &field, keys) {
+                    fields.push(field);
+                } else if fields.is_empty() {
+                    for key in wanted.keys() {
+                        seen.entry(key).or_default().extend(filter::spellings(key, &field, keys).into_iter().take(1));
+                    }
+                }
+            });
+            scanned.map_err(|error| Member::blame(&member.name, error))?;
+        }
+        if fields.is_empty() {
+            let values = |values: &BTreeSet<String>| values.iter().take(30).cloned().collect::<Vec<_>>().join(", ");
+            let seen: Vec<_> = seen.iter().map(|(key, seen)| format!("{key} is one of [{}]", values(seen))).collect();
+            outline.left_out = Some(format!("no field passes filter_by_keys; {}", seen.join(" and ")));
+        }
+        Ok(fields)
+    }
+
+    /// Gives each field its row and its column.
+    fn place(&mut self, fields: Vec<Field>, area: Option<Area>) -> Result<()> {
+        let mut fields: Vec<_> = fields.into_iter().map(|field| (self.grids.add(&field, area), field)).collect();
+        let order = |a: &(Option<usize>, Field), b: &(Option<usize>, Field)| row_order(&a.1, &b.1).then(a.0.cmp(&b.0));
+        fields.sort_by(order);
+        let is_new_row: Vec<bool> = fields.windows(2).map(|pair| order(&pair[0], &pair[1]).is_ne()).collect();
+        let mut row = 0;
+        for ((_, field), is_new_row) in fields.into_iter().zip([false].into_iter().chain(is_new_row)) {
+            row += usize::from(is_new_row);
+            self.fields.push(Placed { row, column: field.product.column.clone(), field });
+        }
+        let coordinates = self.coordinate_fields();
+        for placed in &mut self.fields {
+            if columns::is_standard(&placed.column) || coordinates.iter().any(|field| field.key == placed.column) {
+                placed.column = format!("{}_value", placed.column).into();
+            }
+        }
+        naming::separate(&mut self.fields, |Field { member, extent, .. }| {
+            let bytes = self.members[*member].blob.window(extent.start, extent.end - extent.start)?;
+            Ok(Digest::of_blob(&bytes, &Share::WHOLE)?)
+        })
+    }
+
+    /// Keeps the fields of the dates and variables that were asked for.
+    fn select(&mut self, selection: &Selection, outline: &mut Outline) {
+        let names: BTreeSet<&str> = self.fields.iter().map(|placed| &*placed.column).collect();
+        outline.variables.extend(names.into_iter().map(str::to_owned));
+        let dropped = &selection.options.drop_variables;
+        self.fields.retain(|placed| !dropped.iter().any(|name| answers_to(placed, name)));
+
+        let wanted = &selection.variables;
+        if !wanted.is_empty() {
+            let coordinates = self.coordinate_fields();
+            let is_coordinate = |name: &String| coordinates.iter().any(|field| *field.key == **name);
+            let is_found = |name: &&String| is_coordinate(name) || self.fields.iter().any(|it| answers_to(it, name));
+            outline.found.extend(wanted.iter().filter(is_found).cloned());
+            self.only_coordinates = wanted.iter().all(is_coordinate);
+            self.fields.retain(|placed| self.only_coordinates || wanted.iter().any(|name| answers_to(placed, name)));
+        }
+        let times =
+            self.fields.first().zip(self.fields.last()).map(|(a, b)| (a.field.timing.time, b.field.timing.time));
+        self.fields.retain(|placed| selection.dates.contains(placed.field.timing.time * MICROS));
+        if let Some((first, last)) = times.filter(|_| self.fields.is_empty()) {
+            outline.leave_out_times(first * MICROS, last * MICROS);
+        }
+    }
+
+    /// Cuts the fields into slices, and says what those hold.
+    fn describe(&mut self, outline: &mut Outline) -> Result<()> {
+        self.refuse_unsupported()?;
+        let grids = &self.grids;
+        if let Some(grid) = self.fields.first().map(|placed| &grids.of(&placed.field).0.grid) {
+            outline.leave_out_grid(&grid.latitudes, &grid.longitudes);
+        }
+        self.fields.retain(|placed| !grids.of(&placed.field).0.bands.is_empty());
+        let mut start = 0;
+        for fields in self.fields.chunk_by(|a, b| a.row == b.row) {
+            let bands = &grids.of(&fields[0].field).0.bands;
+            self.slices.extend((0..bands.len()).map(|band| (start..start + fields.len(), band)));
+            outline.add_slices(bands.len(), bands.iter().map(|band| band.rows as u64).sum(), fields.len());
+            outline.add_selected_time(fields[0].field.timing.time * MICROS);
+            start += fields.len();
+        }
+        if self.fields.is_empty() {
+            return Ok(());
+        }
+        self.coordinate_fields().into_iter().try_for_each(|field| outline.add_field(field))?;
+        let mut seen = foldhash::HashSet::default();
+        for Placed { field, column, .. } in self.variables(0..self.fields.len()) {
+            if seen.insert((column, field.timing.period.is_some())) {
+                let Product { long_name, units, .. } = *field.product;
+                let variable = |key, kind| TableField::new(key, kind, Role::Variable);
+                outline.add_field(variable(column.clone(), ColumnType::Float32).described(long_name, units))?;
+                if field.timing.period.is_some() {
+                    let description = format!("Length of the window of {column}");
+                    outline
+                        .add_field(variable(period_key(column), ColumnType::Float64).described(&description, "s"))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn variables(&self, fields: Range<usize>) -> &[Placed] {
+        if self.only_coordinates { &[] } else { &self.fields[fields] }
+    }
+
+    fn refuse_unsupported(&self) -> Result<()> {
+        fn cause(placed: &Placed) -> Option<&Unsupported> {
+            placed.field.grid.as_ref().err().or(placed.field.data.as_ref().err())
+        }
+        let Some((first, Unsupported(why))) = self.fields.iter().find_map(|placed| Some((placed, cause(placed)?)))
+        else {
+            return Ok(());
+        };
+        let names: BTreeSet<&str> = self.fields.iter().filter(|it| cause(it).is_some()).map(|it| &*it.column).collect();
+        let mut message = format!("the field {} is not supported: {why}", first.column);
+        if self.fields.iter().any(|placed| !names.contains(&*placed.column)) {
+            let names = serde_json::json!({ "drop_variables": names });
+            message += &format!("; to load the rest, add --xarray_open_dataset_kwargs '{names}'");
+        }
+        Err(Member::blame(&self.members[first.field.member].name, content!("{message}")))
+    }
+
+    fn coordinate_fields(&self) -> Vec<TableField> {
+        let any = |has: fn(&Field) -> bool| self.fields.iter().any(|placed| has(&placed.field));
+        let coordinate = |key: &str, kind| TableField::new(key, kind, Role::Coordinate);
+        let mut fields = [TIME, STEP, VALID_TIME, LATITUDE, LONGITUDE].map(columns::field).to_vec();
+        if any(|field| field.number.is_some()) {
+            fields.push(columns::field(NUMBER));
+        }
+        if any(|field| field.spectrum.is_some()) {
+            fields.extend([DIRECTION, FREQUENCY].map(|key| coordinate(key, ColumnType::Int64)));
+        }
+        let levels = self.fields.iter().filter_map(|placed| placed.field.product.row_level());
+        for (kind, is_layer) in levels.map(|level| (&*level.kind, level.bottom.is_some())).collect::<BTreeSet<_>>() {
+            fields.push(coordinate(kind, ColumnType::Float64));
+            fields.extend(is_layer.then(|| coordinate(&bottom_key(kind), ColumnType::Float64)));
+        }
+        fields
+    }
+}
+
+impl Rows for GribRows {
+    fn slice_count(&self) -> usize {
+        self.slices.len()
+    }
+
+    fn slice(&self, index: usize) -> Result<Slice> {
+        let (fields, band_index) = self.slices[index].clone();
+        let first = &self.fields[fields.start].field;
+        let band = &self.grids.of(first).0.bands[band_index];
+        let mut slice = Slice::new(band.rows);
+        slice.push(TIME.into(), Column::timestamp(first.timing.time * MICROS));
+        slice.push(STEP.into(), Column::double(first.timing.step as f64));
+        slice.push(VALID_TIME.into(), Column::timestamp(first.timing.valid_time * MICROS));
+        slice.push(LATITUDE.into(), band.latitude.clone());
+        slice.push(LONGITUDE.into(), band.longitude.clone());
+        let (direction, frequency) = first.spectrum.unzip();
+        for (key, value) in [(NUMBER, first.number), (DIRECTION, direction), (FREQUENCY, frequency)] {
+            if let Some(value) = value {
+                slice.push(key.into(), Column::integer(value));
+            }
+        }
+        if let Some(level) = first.product.row_level() {
+            slice.push(level.kind.clone(), Column::double(level.value));
+            if let Some(bottom) = level.bottom {
+                slice.push(bottom_key(&level.kind), Column::double(bottom));
+            }
+        }
+        for Placed { field, column, .. } in self.variables(fields) {
+            if let Some(period) = field.timing.period {
+                slice.push(period_key(column), Column::double(period as f64));
+            }
+            let (layout, picks) = self.grids.of(field);
+            let (points, picks) = (layout.grid.points(), picks[band_index].clone());
+            let data = field.data.clone().expect("unsupported fields were refused");
+            let (member, name, start) = (self.members[field.member].clone(), column.clone(), field.extent.start);
+            slice.defer(column.clone(), move || {
+                let read = contained(|| {
+                    let column = data.read(&member.blob, points, picks.stored.clone())?;
+                    Ok(if let Some(order) = &picks.order { column.take(order)? } else { column })
+                });
+                read.map_err(|error| {
+                    Member::blame(&member.name, error.within(format_args!("field {name} at byte {start}")))
+                })
+            });
+        }
+        Ok(slice)
+    }
+}
+
+fn period_key(column: &str) -> Arc<str> {
+    format!("{column}_period").into()
+}
+
+fn bottom_key(level: &str) -> Arc<str> {
+    format!("{level}_bottom").into()
+}
+
+/// Whether `name` is the field's short name, or its column with some or none of the suffixes.
+fn answers_to(placed: &Placed, name: &str) -> bool {
+    let product = &placed.field.product;
+    let is_stem = placed.column.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('_'));
+    is_stem && name.len() >= product.name.len()
+        || name == product.short_name
+        || placed.field.timing.period.is_some() && name.strip_suffix("_period") == Some(&placed.column)
+}
+
+fn row_order(a: &Field, b: &Field) -> Ordering {
+    let when =
+        |field: &Field| (field.timing.time, field.timing.step, field.timing.valid_time, field.number, field.spectrum);
+    fn level(field: &Field) -> Option<(&str, f64, Option<f64>)> {
+        field.product.row_level().map(|level| (&*level.kind, level.value, level.bottom))
+    }
+    when(a).cmp(&when(b)).then_with(|| level(a).partial_cmp(&level(b)).expect("levels are numbers"))
+}

@@ -1,0 +1,137 @@
+//! Finds the messages of a file, and reads their headers without their values.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use store::Blob;
+
+use super::field::{Field, Unsupported};
+use super::grid::Grid;
+use super::keys::Keys;
+use super::{edition1, edition2};
+use crate::Result;
+use crate::error::content;
+
+const START: &[u8] = b"GRIB";
+const END: &[u8] = b"7777";
+/// The octet that holds the edition is the last of these.
+const INDICATOR: usize = 8;
+/// Headers are read in blocks of this size, which usually holds the end of one message and the start of the next.
+const HEADER_BLOCK: usize = 4096;
+/// The largest header section. That of a reduced grid or of hybrid levels takes some tens of kilobytes.
+const LARGEST_HEADER: usize = 16 << 20;
+
+/// Where in `bytes` the first message starts.
+pub(crate) fn find_start(bytes: &[u8]) -> Option<usize> {
+    memchr::memmem::find_iter(bytes, START).find(|at| matches!(bytes.get(at + INDICATOR - 1), Some(1 | 2)))
+}
+
+/// Reads headers, and shares what consecutive fields have in common.
+pub(super) struct Scanner<'a> {
+    blob: &'a Blob,
+    pub member: usize,
+    block: Bytes,
+    block_offset: u64,
+    last_grid: Option<(Bytes, std::result::Result<Arc<Grid>, Unsupported>)>,
+}
+
+/// Receives each field with its keys.
+pub(super) type Visit<'a> = &'a mut dyn FnMut(Field, &Keys);
+
+impl Scanner<'_> {
+    /// Passes every field of `blob` to `visit`.
+    pub fn scan(blob: &Blob, member: usize, visit: Visit) -> Result<()> {
+        let mut scanner = Scanner { blob, member, block: Bytes::new(), block_offset: 0, last_grid: None };
+        let (mut offset, mut count) = (0, 0);
+        while let Some(start) = scanner.next_start(offset)? {
+            count += 1;
+            let message = match scanner.read(start, INDICATOR)?[INDICATOR - 1] {
+                1 => edition1::read_message,
+                _ => edition2::read_message,
+            };
+            offset = message(&mut scanner, start, visit)
+                .map_err(|error| error.within(format_args!("GRIB message {count} at byte {start}")))?;
+        }
+        Ok(())
+    }
+
+    /// Skips padding and bulletin headers, but not the remains of a message.
+    fn next_start(&mut self, mut offset: u64) -> Result<Option<u64>> {
+        let (gap_start, mut binary_bytes) = (offset, 0);
+        loop {
+            let rest = (self.blob.size() - offset).min(HEADER_BLOCK as u64) as usize;
+            if rest >= INDICATOR && find_start(&self.read(offset, INDICATOR)?).is_some() {
+                return Ok(Some(offset));
+            }
+            let block = self.read(offset, rest)?;
+            let (found, is_last) = (find_start(&block), offset + rest as u64 == self.blob.size());
+            let gap = &block[..found.unwrap_or(rest)];
+            binary_bytes +=
+                gap.iter().filter(|byte| !matches!(byte, 0..=3 | b'\t' | b'\n' | b'\r' | b' '..=b'~')).count();
+            if binary_bytes >= INDICATOR && memchr::memmem::find(gap, END).is_some() {
+                return Err(content!(
+                    "the bytes from {gap_start} on are a GRIB message whose start is damaged or lost"
+                ));
+            }
+            match found {
+                Some(at) => return Ok(Some(offset + at as u64)),
+                None if is_last && (1..INDICATOR).any(|length| is_start_of_message(gap, length)) => {
+                    return Err(content!("it is cut off at the start of a GRIB message"));
+                }
+                None if is_last => return Ok(None),
+                None => offset += (rest - INDICATOR + 1) as u64,
+            }
+        }
+    }
+
+    pub fn read(&mut self, offset: u64, length: usize) -> Result<Bytes> {
+        if length > LARGEST_HEADER {
+            return Err(content!("it has a header section of {length} bytes, and the limit is {LARGEST_HEADER}"));
+        }
+        if offset < self.block_offset || offset + length as u64 > self.block_offset + self.block.len() as u64 {
+            let available = self.blob.size().saturating_sub(offset).min(HEADER_BLOCK as u64) as usize;
+            self.block = self.blob.read(offset, length.max(available))?;
+            self.block_offset = offset;
+        }
+        let start = (offset - self.block_offset) as usize;
+        Ok(self.block.slice(start..start + length))
+    }
+
+    /// Fails unless the file goes on to `end`.
+    pub fn check_reaches(&self, end: u64) -> Result<()> {
+        match end.checked_sub(self.blob.size()) {
+            Some(missing) if missing > 0 => {
+                Err(content!("the file is cut off, {missing} bytes before the message ends"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Fails unless a message ends at `end`.
+    pub fn check_end(&mut self, end: u64) -> Result<()> {
+        self.check_reaches(end)?;
+        if self.read(end - END.len() as u64, END.len())? != END {
+            return Err(content!("it does not end where its length says, so it is damaged or cut off"));
+        }
+        Ok(())
+    }
+
+    /// The grid that `section` defines, which is usually that of the field before.
+    pub fn grid(
+        &mut self,
+        section: &Bytes,
+        parse: impl FnOnce() -> Result<std::result::Result<Grid, Unsupported>>,
+    ) -> Result<std::result::Result<Arc<Grid>, Unsupported>> {
+        if let Some((_, grid)) = self.last_grid.as_ref().filter(|(known, _)| known == section) {
+            return Ok(grid.clone());
+        }
+        Ok(self.last_grid.insert((section.clone(), parse()?.map(Arc::new))).1.clone())
+    }
+}
+
+/// Whether the last `length` bytes of `gap` begin a message, with only padding before them.
+fn is_start_of_message(gap: &[u8], length: usize) -> bool {
+    gap.len().checked_sub(length).map(|at| gap.split_at(at)).is_some_and(|(before, tail)| {
+        START.starts_with(&tail[..length.min(START.len())]) && before.last().is_none_or(|&byte| byte < b' ')
+    })
+}

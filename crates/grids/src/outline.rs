@@ -1,0 +1,89 @@
+//! What a file would load as, known from its headers alone.
+
+use std::collections::BTreeSet;
+
+use table::{Field, MAX_COLUMNS, SchemaError, Slice};
+
+use crate::Result;
+use crate::error::content;
+
+/// What a [`Selection`](crate::Selection) takes from a file.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Outline {
+    /// The columns, without those of [`columns::provenance`](crate::columns::provenance).
+    pub fields: Vec<Field>,
+    /// The number of slices.
+    pub slices: usize,
+    /// The number of rows.
+    pub rows: u64,
+    /// The number of cells that variables fill, missing values included.
+    pub values: u64,
+    /// The file's earliest `time` in microseconds since 1970, whatever the selection.
+    pub first_time: Option<i64>,
+    /// The earliest and the latest `time` that are selected.
+    pub times: Option<(i64, i64)>,
+    /// The file's variables, selected or not.
+    pub variables: BTreeSet<String>,
+    /// The names in [`Selection::variables`](crate::Selection::variables) that the file has.
+    pub found: BTreeSet<String>,
+    /// What the selection left out, to explain a file without rows.
+    pub left_out: Option<String>,
+    /// What the user should know.
+    pub notes: Vec<String>,
+}
+
+impl Outline {
+    /// Adds a column, or widens the one that has its key.
+    pub(crate) fn add_field(&mut self, field: Field) -> Result<()> {
+        if let Some(known) = self.fields.iter_mut().find(|known| known.key == field.key) {
+            let conflict = || content!("its column {} is both {} and {}", field.key, known.kind, field.kind);
+            known.kind = known.kind.widen(field.kind).ok_or_else(conflict)?;
+        } else if self.fields.len() < MAX_COLUMNS {
+            self.fields.push(field);
+        } else {
+            return Err(content!("{}", SchemaError::TooWide));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn add_slices(&mut self, slices: usize, rows: u64, variables: usize) {
+        self.slices += slices;
+        self.rows += rows;
+        self.values += rows * variables.max(1) as u64;
+    }
+
+    pub(crate) fn add_file_time(&mut self, micros: i64) {
+        self.first_time = Some(self.first_time.map_or(micros, |first| first.min(micros)));
+    }
+
+    pub(crate) fn add_selected_time(&mut self, micros: i64) {
+        let (first, last) = self.times.unwrap_or((micros, micros));
+        self.times = Some((first.min(micros), last.max(micros)));
+    }
+
+    /// Explains that the times of the file, from `first` to `last`, are not among the dates.
+    pub(crate) fn leave_out_times(&mut self, first: i64, last: i64) {
+        let spelled = |micros| jiff::Timestamp::from_microsecond(micros).map_or("?".to_owned(), |it| it.to_string());
+        self.left_out = Some(format!("its times, {} to {}, are outside the dates", spelled(first), spelled(last)));
+    }
+
+    /// Explains that a grid with these positions has none in the area.
+    pub(crate) fn leave_out_grid(&mut self, latitudes: &[f64], longitudes: &[f64]) {
+        let span = |values: &[f64]| {
+            let extreme = |pick: fn(f64, f64) -> f64| values.iter().copied().fold(f64::NAN, pick);
+            format!("{} to {}", extreme(f64::min), extreme(f64::max))
+        };
+        let (latitudes, longitudes) = (span(latitudes), span(longitudes));
+        self.left_out =
+            Some(format!("its grid, latitude {latitudes} and longitude {longitudes}, has no point in the area"));
+    }
+}
+
+/// The selected rows of one format, in slices.
+pub(crate) trait Rows: Send + Sync {
+    fn slice_count(&self) -> usize;
+
+    /// The slice at an `index` below the count.
+    fn slice(&self, index: usize) -> Result<Slice>;
+}

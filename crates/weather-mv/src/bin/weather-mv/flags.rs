@@ -1,0 +1,159 @@
+//! The command line, which accepts that of Google's Python `weather-mv`.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+
+use clap::{ArgAction, Parser};
+use weather_mv::{Area, Dates, Error, Load, Result, parse_time};
+
+const EXAMPLES: &str = "\
+Examples:
+  weather-mv -i 'era5/*.grib' -o out
+  weather-mv -i era5/ -o out --variables t2m u10 --area 49.34 -124.68 24.74 -66.95
+  duckdb -c \"SELECT time, avg(t2m) FROM 'out/*.parquet' GROUP BY 1\"
+
+Exit status: 0 loaded, 1 failed, 2 wrong usage, 3 finished but some files were rejected.";
+
+/// Loads GRIB and NetCDF files into Parquet tables that you query with SQL.
+#[derive(Parser)]
+#[command(name = "weather-mv", version, after_help = EXAMPLES, rename_all = "snake_case")]
+#[command(args_override_self = true, arg_required_else_help = true, max_term_width = 110)]
+pub struct Flags {
+    /// Files, folders, globs or prefixes
+    #[arg(short = 'i', long, required = true, num_args = 1.., action = ArgAction::Set)]
+    uris: Vec<String>,
+
+    /// A folder to append Parquet parts to, or one file whose name ends in .parquet
+    #[arg(short, long, value_name = "OUTPUT")]
+    output_table: String,
+
+    /// Variables to load, by column name or GRIB short name [default: all]
+    #[arg(short, long, num_args = 1.., value_delimiter = ',', action = ArgAction::Set, help_heading = "Selection")]
+    variables: Vec<String>,
+
+    /// The edges of the area to load, in degrees
+    #[arg(short, long, num_args = 4, value_names = ["N", "W", "S", "E"], allow_negative_numbers = true)]
+    #[arg(action = ArgAction::Set, help_heading = "Selection")]
+    area: Vec<f64>,
+
+    /// The earliest time to load, such as 2020-01-31 or 2020-01-31T06:00
+    #[arg(long, value_name = "TIME", help_heading = "Selection")]
+    start_date: Option<String>,
+
+    /// The latest time to load; a bare date includes its whole day
+    #[arg(long, value_name = "TIME", help_heading = "Selection")]
+    end_date: Option<String>,
+
+    /// Any of engine, filter_by_keys, group, drop_variables, decode_times, mask_and_scale, start_date and end_date
+    #[arg(long, value_name = "JSON", help_heading = "Selection")]
+    xarray_open_dataset_kwargs: Option<String>,
+
+    /// Print the files, columns, rows and estimated size, and write nothing
+    #[arg(short, long, help_heading = "Running")]
+    pub dry_run: bool,
+
+    /// Append a new version of files that the output already holds
+    #[arg(long, help_heading = "Running")]
+    reload: bool,
+
+    /// Replace an output that is one .parquet file
+    #[arg(long, help_heading = "Running")]
+    overwrite: bool,
+
+    /// The data_import_time of the rows, in UTC unless it has an offset [default: now]
+    #[arg(long, value_name = "TIME", help_heading = "Running")]
+    import_time: Option<String>,
+
+    /// The number of threads [default: one for each core]
+    #[arg(long, value_name = "THREADS", help_heading = "Running")]
+    direct_num_workers: Option<usize>,
+
+    /// 0 or 1 prints only errors and rejected files
+    #[arg(long, value_name = "LEVEL", default_value_t = 2, help_heading = "Running")]
+    log_level: u8,
+
+    #[arg(long, hide = true)]
+    zarr_kwargs: Option<String>,
+
+    #[command(flatten)]
+    _accepted: Accepted,
+}
+
+/// Flags of the Python tool that change nothing in a local load.
+#[derive(clap::Args)]
+#[command(rename_all = "snake_case")]
+struct Accepted {
+    #[arg(long, hide = true)]
+    infer_schema: bool,
+    #[arg(long, hide = true)]
+    disable_grib_schema_normalization: bool,
+    #[arg(short, long, hide = true)]
+    skip_region_validation: bool,
+    #[arg(long, hide = true)]
+    skip_creating_geo_data_parquet: bool,
+    #[arg(long, hide = true)]
+    use_local_code: bool,
+    #[arg(long, hide = true)]
+    zarr: bool,
+    #[arg(long, hide = true)]
+    rows_chunk_size: Option<u64>,
+    #[arg(long, hide = true)]
+    geo_data_parquet_path: Option<String>,
+    #[arg(long, hide = true)]
+    temp_location: Option<String>,
+    #[arg(long, hide = true)]
+    project: Option<String>,
+    #[arg(long, hide = true)]
+    region: Option<String>,
+    #[arg(long, hide = true)]
+    job_name: Option<String>,
+    #[arg(long, hide = true, ignore_case = true, value_parser = ["DirectRunner", "direct"])]
+    runner: Option<String>,
+}
+
+impl Flags {
+    /// Exits after printing the help, or an error in the flags.
+    pub fn from_command_line() -> Self {
+        let mut words: Vec<OsString> = std::env::args_os().map(with_underscores).collect();
+        if words.get(1).is_some_and(|word| word == "bq" || word == "bigquery") {
+            words.remove(1);
+        }
+        Self::parse_from(words)
+    }
+
+    pub fn is_quiet(&self) -> bool {
+        self.log_level < 2
+    }
+
+    pub fn to_load(&self) -> Result<Load> {
+        let in_flag = |flag: &'static str| move |error| Error::Usage(format!("--{flag}: {error}"));
+        let mut load = Load::new(&self.uris, self.output_table.parse()?);
+        let selection = &mut load.selection;
+        selection.variables =
+            self.variables.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect();
+        if let [north, west, south, east] = self.area[..] {
+            selection.area = Some(Area::new(north, west, south, east)?);
+        }
+        let mut ranges = vec![Dates::parse(self.start_date.as_deref(), self.end_date.as_deref())?];
+        for (flag, json) in
+            [("xarray_open_dataset_kwargs", &self.xarray_open_dataset_kwargs), ("zarr_kwargs", &self.zarr_kwargs)]
+        {
+            ranges.extend(
+                json.as_ref().map(|json| selection.options.apply_json(json)).transpose().map_err(in_flag(flag))?,
+            );
+        }
+        selection.dates =
+            Dates { start: ranges.iter().find_map(|it| it.start), end: ranges.iter().find_map(|it| it.end) };
+        load.import_time = self.import_time.as_deref().map(parse_time).transpose().map_err(in_flag("import_time"))?;
+        (load.reload, load.overwrite) = (self.reload, self.overwrite);
+        load.threads = self.direct_num_workers.and_then(NonZeroUsize::new);
+        Ok(load)
+    }
+}
+
+/// Long flags take `-` and `_` alike.
+fn with_underscores(word: OsString) -> OsString {
+    let Some(flag) = word.to_str().and_then(|word| word.strip_prefix("--")) else { return word };
+    let (name, value) = flag.split_at(flag.find('=').unwrap_or(flag.len()));
+    format!("--{}{value}", name.replace('-', "_")).into()
+}

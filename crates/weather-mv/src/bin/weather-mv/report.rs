@@ -1,0 +1,93 @@
+//! The lines that close a load or a dry run.
+
+use std::time::Duration;
+
+use indicatif::{DecimalBytes, HumanCount};
+use weather_mv::{NamedField, Output, Preview, Summary};
+
+use crate::text::{amount, counted};
+
+/// More notes than this are counted and not listed.
+const LISTED_NOTES: usize = 10;
+
+pub fn summary(summary: &Summary, output: &Output, elapsed: Duration) -> Vec<String> {
+    let mut lines = Vec::new();
+    if summary.resumed {
+        lines.push(format!("Resumed the interrupted run of {}.", summary.import_time));
+    }
+    lines.push(match summary.files_loaded {
+        0 => "Loaded nothing.".to_owned(),
+        _ => {
+            let (seconds, size) = (elapsed.as_secs_f64(), DecimalBytes(summary.bytes));
+            format!(
+                "Loaded {} ({size}) in {seconds:.2} s, {} rows/s.",
+                totals(summary),
+                amount(summary.rows as f64 / seconds)
+            )
+        }
+    });
+    lines.extend(remarks(summary));
+    if summary.needs_union_by_name {
+        lines.push("Earlier parts have fewer or narrower columns, so read the folder with union_by_name.".to_owned());
+    }
+    if summary.files_loaded + summary.files_skipped > 0 {
+        lines.extend(query(output, summary.needs_union_by_name).map(|command| format!("Try: {command}")));
+    }
+    lines
+}
+
+pub fn preview(Preview { files, summary, .. }: &Preview) -> Vec<String> {
+    let mut lines = vec!["Files:".to_owned()];
+    lines.extend(files.iter().map(|(uri, rows)| format!("  {uri}  {}", counted(*rows, "row"))));
+    lines.push("Columns:".to_owned());
+    let columns = summary.schema.columns();
+    let width = columns.iter().map(|column| column.name.len()).max().unwrap_or(0);
+    lines.extend(columns.iter().map(|NamedField { name, field }| {
+        let units = field.units.as_ref().map(|units| format!(" [{units}]")).unwrap_or_default();
+        format!("  {name:width$}  {:9}  {}{units}", field.kind, field.description.as_deref().unwrap_or_default())
+            .trim_end()
+            .to_owned()
+    }));
+    lines.push(format!("Would load {} (about {}). Nothing was written.", totals(summary), DecimalBytes(summary.bytes)));
+    lines.extend(remarks(summary));
+    lines
+}
+
+fn totals(summary: &Summary) -> String {
+    let (files, parts) = (counted(summary.files_loaded as u64, "file"), counted(summary.parts as u64, "part"));
+    format!("{} from {files} into {parts}", counted(summary.rows, "row"))
+}
+
+fn remarks(summary: &Summary) -> Vec<String> {
+    let counts = [
+        (summary.new_versions, "appended as a new version, which data_import_time tells apart from the earlier rows"),
+        (summary.files_skipped, "skipped as already loaded; --reload appends a new version"),
+        (summary.files_outside, "outside the selection"),
+        (summary.rejected.len(), "rejected, as named above"),
+    ];
+    let counts = counts.into_iter().filter(|(count, _)| *count > 0);
+    let mut lines: Vec<_> = counts.map(|(count, what)| format!("{} {what}.", counted(count as u64, "file"))).collect();
+    lines.extend(summary.notes.iter().take(LISTED_NOTES).map(|note| format!("note on {}: {}", note.uri, note.message)));
+    if summary.notes.len() > LISTED_NOTES {
+        lines.push(format!("{} more notes are not shown.", HumanCount((summary.notes.len() - LISTED_NOTES) as u64)));
+    }
+    lines
+}
+
+/// A command for a POSIX shell. The path is quoted three times: as a glob, for SQL and for the shell.
+fn query(output: &Output, union_by_name: bool) -> Option<String> {
+    let (path, parts) = match output {
+        Output::Folder(path) => (path, "/*.parquet"),
+        Output::File(path) => (path, ""),
+        _ => return None,
+    };
+    let literal = |c: char| if matches!(c, '*' | '?' | '[') { format!("[{c}]") } else { c.to_string() };
+    let path: String = path.to_str()?.trim_end_matches('/').chars().map(literal).collect();
+    let files = format!("'{}{parts}'", path.replace('\'', "''"));
+    let table = if union_by_name { format!("read_parquet({files}, union_by_name = true)") } else { files };
+    let sql = format!("SELECT * FROM {table} LIMIT 10");
+    Some(match sql.contains(['"', '$', '`', '\\', '!']) {
+        true => format!("duckdb -c '{}'", sql.replace('\'', r"'\''")),
+        false => format!("duckdb -c \"{sql}\""),
+    })
+}

@@ -1,0 +1,26 @@
+//! Words and numbers for people.
+
+use std::io::Write;
+
+use indicatif::HumanCount;
+
+/// Writes a line to standard error. If nobody reads that, the load goes on.
+pub fn tell(line: &str) {
+    std::io::stderr().write_all(format!("{}\n", printable(line)).as_bytes()).ok();
+}
+
+/// Names and units come from files, and must not steer the terminal.
+pub fn printable(line: &str) -> String {
+    line.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+/// `1 file`, `2,500 files`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
+/// `950`, `12.5M`.
+pub fn amount(value: f64) -> String {
+    let unit = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")].into_iter().find(|(size, _)| value >= *size);
+    unit.map_or(format!("{value:.0}"), |(size, letter)| format!("{:.1}{letter}", value / size))
+}

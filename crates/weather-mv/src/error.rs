@@ -1,0 +1,46 @@
+//! Why a whole load fails. A bad file is not such a reason: it is rejected, and the others load.
+
+use std::path::PathBuf;
+
+/// A result whose error is this crate's [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A load that published nothing.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The request makes no sense, whatever the files hold.
+    #[error("{0}")]
+    Usage(String),
+    /// The selection matches nothing, or clashes with what the output holds.
+    #[error("{0}")]
+    Selection(String),
+    /// The inputs cannot be listed, or the output cannot be written.
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    /// A Parquet file cannot be written.
+    #[error("cannot write {}: {cause}", path.display())]
+    Write {
+        /// The file.
+        path: PathBuf,
+        /// What went wrong.
+        cause: table::Error,
+    },
+    /// A record in the output cannot be read.
+    #[error("cannot read the record {}: {cause}", path.display())]
+    Record {
+        /// The record.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// The system refused to start threads.
+    #[error("cannot start the worker threads: {0}")]
+    Threads(#[from] rayon::ThreadPoolBuildError),
+}
+
+impl From<grids::InvalidOption> for Error {
+    fn from(error: grids::InvalidOption) -> Self {
+        Self::Usage(error.to_string())
+    }
+}

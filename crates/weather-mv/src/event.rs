@@ -1,0 +1,37 @@
+//! What a load tells its caller while it runs.
+
+use crate::Notice;
+
+/// Receives events, from several threads at once.
+pub type Observer<'a> = &'a (dyn Fn(Event) + Sync);
+
+/// A step of progress.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// Another run is writing to the output, and this one waits for it to end.
+    Waiting,
+    /// The headers of this many files are about to be read.
+    Listed {
+        /// The files that the inputs name.
+        files: usize,
+    },
+    /// The headers of one more file were read.
+    Surveyed,
+    /// Writing begins.
+    Planned {
+        /// The files to load.
+        files: usize,
+        /// The rows that they hold.
+        rows: u64,
+    },
+    /// More was written since the last such event.
+    Advanced {
+        /// The files that were finished.
+        files: usize,
+        /// The rows that were written.
+        rows: u64,
+    },
+    /// A file adds no rows. It will be in the summary too.
+    Rejected(&'a Notice),
+}

@@ -1,0 +1,72 @@
+//! A load's settings, and the way from them to a summary.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use grids::Selection;
+use jiff::Timestamp;
+use store::Listing;
+
+use crate::plan::Request;
+use crate::{Observer, Output, Preview, Result, Summary, output, preview};
+
+/// What to load, and where to.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Load {
+    /// Files, folders, globs or prefixes.
+    pub inputs: Vec<String>,
+    /// Where the rows go.
+    pub output: Output,
+    /// What to take from each file.
+    pub selection: Selection,
+    /// The `data_import_time` of the rows; by default, now.
+    pub import_time: Option<Timestamp>,
+    /// Appends a new version of files that the output already holds.
+    pub reload: bool,
+    /// Replaces an [`Output::File`] that exists.
+    pub overwrite: bool,
+    /// The number of worker threads; by default, one for each core.
+    pub threads: Option<NonZeroUsize>,
+}
+
+impl Load {
+    /// A load of everything in `inputs`.
+    pub fn new(inputs: impl IntoIterator<Item = impl Into<String>>, output: Output) -> Self {
+        Self {
+            inputs: inputs.into_iter().map(Into::into).collect(),
+            output,
+            selection: Selection::default(),
+            import_time: None,
+            reload: false,
+            overwrite: false,
+            threads: None,
+        }
+    }
+
+    /// Loads the files. Those that are bad are in [`Summary::rejected`], and cause no error.
+    pub fn run(&self, observer: Observer) -> Result<Summary> {
+        self.on_threads(|listing| match &self.output {
+            Output::Folder(path) => output::folder::load(path, listing, &self.request(), observer),
+            Output::File(path) => output::file::load(path, self.overwrite, listing, &self.request(), observer),
+        })
+    }
+
+    /// Says what [`run`](Self::run) would load, and writes nothing.
+    pub fn preview(&self, observer: Observer) -> Result<Preview> {
+        self.on_threads(|listing| preview::of(&self.output, listing, &self.request(), observer))
+    }
+
+    fn on_threads<T: Send>(&self, work: impl FnOnce(&Listing) -> Result<T> + Send) -> Result<T> {
+        self.output.check(self.overwrite)?;
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, NonZeroUsize::get)).build()?;
+        pool.install(|| work(&store::list(&self.inputs, &|path: &Path| output::is_ours(path))?))
+    }
+
+    fn request(&self) -> Request {
+        let mut selection = self.selection.clone();
+        selection.variables.sort();
+        selection.variables.dedup();
+        Request { selection, import_time: self.import_time, reload: self.reload }
+    }
+}

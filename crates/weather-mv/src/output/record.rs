@@ -1,0 +1,65 @@
+//! The record of one load into a folder. Writing it is what commits the load.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use store::{Digest, Object};
+use table::Schema;
+
+use crate::Notice;
+use crate::plan::{Extract, History, Request, Version};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Record {
+    pub import_time: Timestamp,
+    pub request: Arc<Request>,
+    pub schema: Schema,
+    pub parts: Vec<Part>,
+    pub sources: Vec<LoadedSource>,
+    pub rejected: Vec<Notice>,
+    /// Files of earlier loads that were found with the same content under a new stamp.
+    pub restamped: Vec<Object>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Part {
+    /// Its name in the output folder.
+    pub name: String,
+    /// The name of its unit, under which it was staged.
+    pub unit: Digest,
+    pub rows: u64,
+    pub bytes: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct LoadedSource {
+    pub object: Object,
+    pub content: Digest,
+    pub extract: Extract,
+    pub rows: u64,
+    /// Which of the record's parts hold its rows.
+    pub parts: Range<usize>,
+}
+
+impl Record {
+    /// Adds the load to `history`, but not the files that have lost a part: `present` says which parts exist.
+    pub fn add_to(self, history: &mut History, present: &[bool]) {
+        for object in self.restamped {
+            if let Some(newest) = history.versions.get_mut(&object.uri).and_then(|versions| versions.last_mut()) {
+                newest.object = object;
+            }
+        }
+        for LoadedSource { object, content, extract, parts, .. } in self.sources {
+            if present.get(parts).is_some_and(|parts| !parts.contains(&false)) {
+                let version =
+                    Version { object, content, extract, import_time: self.import_time, request: self.request.clone() };
+                history.versions.entry(version.object.uri.clone()).or_default().push(version);
+            }
+        }
+        if present.contains(&true) {
+            history.schema = self.schema;
+        }
+    }
+}

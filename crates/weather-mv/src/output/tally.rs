@@ -1,0 +1,51 @@
+//! Works out from the receipts which files were loaded, and which parts to publish.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use store::Digest;
+
+use crate::plan::Plan;
+use crate::run::{Outcome, Receipt};
+use crate::{Event, Notice, Observer, Summary};
+
+pub(super) struct Tally {
+    /// The units whose parts are published.
+    pub units: Vec<usize>,
+    /// For each source that was loaded, the digest of its content and its place among those parts.
+    pub sources: BTreeMap<usize, (Digest, Range<usize>)>,
+}
+
+/// Also completes the `summary`. A piece of a large file has a part to itself, which goes if any piece failed.
+pub(super) fn tally(plan: &Plan, receipts: &[Receipt], summary: &mut Summary, observer: Observer) -> Tally {
+    let outcomes = |unit: usize| plan.units[unit].pieces.iter().map(|piece| piece.source).zip(&receipts[unit].outcomes);
+    let mut rejected = BTreeMap::new();
+    for (source, outcome) in (0..receipts.len()).flat_map(outcomes) {
+        if let Outcome::Rejected(cause) = outcome {
+            rejected.entry(source).or_insert_with(|| Notice::new(&plan.sources[source].object.uri, cause));
+        }
+    }
+    let mut tally = Tally { units: Vec::new(), sources: BTreeMap::new() };
+    for (unit, receipt) in receipts.iter().enumerate() {
+        if outcomes(unit).all(|(source, _)| rejected.contains_key(&source)) {
+            continue;
+        }
+        let part = tally.units.len();
+        for (source, outcome) in outcomes(unit) {
+            if let Outcome::Loaded(share) = outcome {
+                let (digest, parts) = tally.sources.entry(source).or_insert((Digest::default(), part..part));
+                (*digest, parts.end) = ([*digest, *share].into_iter().sum(), part + 1);
+            }
+        }
+        tally.units.push(unit);
+        summary.rows += receipt.rows;
+        summary.bytes += receipt.bytes;
+    }
+    summary.parts = tally.units.len();
+    summary.files_loaded = tally.sources.len();
+    summary.new_versions = tally.sources.keys().filter(|&&source| plan.sources[source].is_new_version).count();
+    rejected.values().for_each(|notice| observer(Event::Rejected(notice)));
+    summary.rejected.extend(rejected.into_values());
+    summary.rejected.sort();
+    tally
+}

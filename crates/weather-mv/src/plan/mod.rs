@@ -1,0 +1,94 @@
+//! The first step of a load: which files to load, with which columns, in which units of work.
+
+mod history;
+mod survey;
+mod units;
+
+use std::ops::Range;
+
+use grids::Selection;
+pub(crate) use history::{History, Version};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use store::{Digest, Object, Share};
+pub(crate) use survey::{Survey, survey};
+use table::Schema;
+pub(crate) use units::one_unit;
+
+/// The options that decide a load's rows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Request {
+    pub selection: Selection,
+    /// Only if the user gave one.
+    pub import_time: Option<Timestamp>,
+    pub reload: bool,
+}
+
+/// All that a unit needs to run, frozen.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    pub request: Request,
+    pub import_time: Timestamp,
+    /// Every part has all of these columns.
+    pub schema: Schema,
+    pub sources: Vec<PlannedSource>,
+    pub units: Vec<Unit>,
+}
+
+/// A version of a file, and what the selection takes from it.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct PlannedSource {
+    pub object: Object,
+    pub slices: usize,
+    pub rows: u64,
+    pub values: u64,
+    /// In microseconds since 1970.
+    pub first_time: Option<i64>,
+    pub extract: Extract,
+    /// Whether the output holds rows of the file that these supersede.
+    pub is_new_version: bool,
+}
+
+/// What a selection takes from one file. Selections that are spelled differently can take the same.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Extract {
+    /// Of the columns, the area, the options and the number of rows.
+    pub digest: Digest,
+    /// The earliest and the latest `time`, in microseconds since 1970.
+    pub times: Option<(i64, i64)>,
+}
+
+/// The rows of one part: whole files, or one piece of a large file.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Unit {
+    pub pieces: Vec<Piece>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Piece {
+    /// Its place in [`Plan::sources`].
+    pub source: usize,
+    pub slices: Range<usize>,
+}
+
+impl Plan {
+    /// A name for each unit that follows from all that decides its rows. Work under that name need not be redone.
+    pub fn unit_names(&self) -> Vec<Digest> {
+        let shared = digest_of(&(env!("CARGO_PKG_VERSION"), &self.request.selection, self.import_time, &self.schema));
+        let name = |unit: &Unit| {
+            let pieces: Vec<_> =
+                unit.pieces.iter().map(|piece| (&self.sources[piece.source].object, &piece.slices)).collect();
+            digest_of(&(shared, pieces))
+        };
+        self.units.iter().map(name).collect()
+    }
+
+    /// The piece as a fraction of its file.
+    pub fn share(&self, piece: &Piece) -> Share {
+        Share { range: piece.slices.clone(), of: self.sources[piece.source].slices }
+    }
+}
+
+fn digest_of(content: &impl Serialize) -> Digest {
+    Digest::of_bytes(&serde_json::to_vec(content).expect("all keys are text"))
+}

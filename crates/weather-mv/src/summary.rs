@@ -1,0 +1,53 @@
+//! What a load did.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use table::Schema;
+
+/// Something about one file.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Notice {
+    /// The file.
+    pub uri: String,
+    /// What is the matter with it.
+    pub message: String,
+}
+
+impl Notice {
+    pub(crate) fn new(uri: &str, message: impl ToString) -> Self {
+        Self { uri: uri.to_owned(), message: message.to_string() }
+    }
+}
+
+/// The outcome of a load that finished.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The files whose rows were added.
+    pub files_loaded: usize,
+    /// How many of those the output already held in an earlier version, whose rows stay.
+    pub new_versions: usize,
+    /// The files that the output already held.
+    pub files_skipped: usize,
+    /// The files that have nothing of what was selected.
+    pub files_outside: usize,
+    /// The files that added no rows, each with the cause.
+    pub rejected: Vec<Notice>,
+    /// What else the user should know.
+    pub notes: Vec<Notice>,
+    /// The rows that were added.
+    pub rows: u64,
+    /// The Parquet files that were added.
+    pub parts: usize,
+    /// Their size.
+    pub bytes: u64,
+    /// The `data_import_time` of the new rows.
+    pub import_time: Timestamp,
+    /// Whether this run finished one that was interrupted.
+    pub resumed: bool,
+    /// The columns of the new rows.
+    pub schema: Schema,
+    /// Whether earlier parts have fewer or narrower columns, so that readers must unite columns by name.
+    pub needs_union_by_name: bool,
+}
