@@ -27,7 +27,7 @@ PARAMETER_KEYS = {
 }
 # The letter that `concepts.rs` knows each generation of parameter definitions by.
 GENERATIONS = {"o": ".lte33", "n": "", "c": ".chemsplit", "l": ".legacy"}
-ALIASES = {"aerosolType": "constituentType", "NB": "numberOfContributingSpectralBands"}
+ALIASES = {"NB": "numberOfContributingSpectralBands"}
 OTHER_CONCEPTS = {
     1: {"typeOfLevel": "typeOfLevel", "stepType": "stepType"},
     2: {
@@ -58,7 +58,7 @@ def entries(text: str) -> Iterator[tuple[Conditions, str]]:
                 choices.append([(one_of[1], each) for each in one_of[2].split(",")])
             else:
                 plain = re.sub(r"""[\s'"\[\]]""", "", wanted).replace("missing()", str(MISSING))
-                choices.append([(ALIASES.get(key, key), str(int(plain)) if plain.isdigit() else plain)])
+                choices.append([(key, str(int(plain)) if plain.isdigit() else plain)])
         for conditions in product(*choices):
             yield conditions, " ".join(value.strip(value[0] if value[0] in "'\"" else "").split())
 

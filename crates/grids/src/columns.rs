@@ -57,5 +57,9 @@ pub(crate) fn is_standard(name: &str) -> bool {
 
 /// `longitude` within −180…360, which holds both of the ranges in use.
 pub(crate) fn usual_longitude(longitude: f64) -> f64 {
-    if (-180.0..=360.0).contains(&longitude) { longitude } else { longitude.rem_euclid(360.0) }
+    if (-180.0..=360.0).contains(&longitude) {
+        return longitude;
+    }
+    // Rounding keeps 380.2 from becoming 20.19999999999999.
+    (longitude.rem_euclid(360.0) * 1e12).round() / 1e12
 }

@@ -104,8 +104,24 @@ impl<'a, W: Write + Send> ParquetFile<'a, W> {
         let file = FileMetaData::new(FORMAT_VERSION, self.rows as i64, writer, arrow, parquet.clone(), None);
         let mut footer = Vec::new();
         ParquetMetaDataWriter::new(&mut footer, &ParquetMetaData::new(file, self.groups)).finish()?;
+        declare_type_defined_order(&mut footer, parquet.num_columns());
         self.sink.write_all(&footer)?;
         self.sink.flush()?;
         Ok(self.sink.into_inner()?)
+    }
+}
+
+/// The library always declares IEEE 754 total order for floats, and readers that do not know that order,
+/// PyArrow among them, ignore the statistics. Ours hold under the older order too.
+///
+/// In Thrift's compact form, the footer ends with three bytes for each column's order, a stop byte,
+/// its own length and the magic.
+fn declare_type_defined_order(footer: &mut [u8], columns: usize) {
+    const TYPE_DEFINED: [u8; 3] = [0x1c, 0, 0];
+    const TOTAL: [u8; 3] = [0x2c, 0, 0];
+    let end = footer.len() - 1 - size_of::<u32>() - MAGIC.len();
+    let orders = footer[end - 3 * columns..end].as_chunks_mut().0;
+    if orders.iter().all(|order| [TYPE_DEFINED, TOTAL].contains(order)) {
+        orders.fill(TYPE_DEFINED);
     }
 }

@@ -9,7 +9,7 @@ use arrow_select::concat::{concat, concat_batches};
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
-use parquet::basic::{Compression, Encoding};
+use parquet::basic::{ColumnOrder, Compression, Encoding};
 use parquet::file::metadata::ParquetMetaData;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -54,7 +54,7 @@ fn case(kind: ColumnType, form: u8, rows: usize, codes_of: impl Fn(usize) -> Vec
     let scale = match kind {
         UInt32 => 65_000.0,
         UInt64 => 2.8e14,
-        _ => 0.5 - step as f64,
+        _ => 0.75 - 1.5 * step as f64,
     };
     let meaning = move |code: u16| 100.0 + scale * f64::from(code);
     let numbers = |codes: &[Option<u16>]| codes.iter().map(|code| code.map(meaning)).collect::<Vec<_>>();
@@ -123,6 +123,7 @@ fn assert_round_trip(kind: ColumnType, cases: &[Case]) -> Arc<ParquetMetaData> {
     let rows: Vec<_> = cases.iter().flat_map(|case| case.rows.clone()).collect();
     assert!(batch.column(0) == &array(kind, &rows), "{kind} values differ");
 
+    assert!(matches!(metadata.file_metadata().column_order(0), ColumnOrder::TYPE_DEFINED_ORDER(_)));
     let schema = batch.schema();
     let statistics = StatisticsConverter::try_new("v", &schema, metadata.file_metadata().schema_descr()).unwrap();
     let mut rest = &rows[..];
@@ -222,7 +223,7 @@ fn a_remembered_pattern_serves_only_its_own_rows() {
 #[test]
 fn narrower_values_widen_to_the_column() {
     let narrow = [(Int8, 1), (Float32, 4), (UInt16, 3)];
-    let mut cases = narrow.map(|(kind, form)| case(kind, form, 40, |n| vec![Some(6); n], 0));
+    let mut cases = narrow.map(|(kind, form)| case(kind, form, 40, |n| vec![Some(4); n], 0));
     cases.iter_mut().for_each(|case| case.rows = vec![Some(103.0); 40]);
     assert_round_trip(Float64, &cases);
 }

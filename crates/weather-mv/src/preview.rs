@@ -1,5 +1,7 @@
 //! What a load would do.
 
+use std::ops::RangeInclusive;
+
 use store::Listing;
 use table::{Format, Writer};
 
@@ -8,10 +10,10 @@ use crate::run::provenance;
 use crate::sources::Sources;
 use crate::{Observer, Output, Result, Summary, output};
 
-/// The size is estimated by encoding slices from up to this many files,
-const SAMPLED_FILES: usize = 3;
-/// up to about this many rows of each.
+/// The size is estimated by encoding about this many rows of each of some files,
 const SAMPLED_ROWS: u64 = 250_000;
+/// which are the more the smaller they are.
+const SAMPLED_FILES: RangeInclusive<u64> = 3..=1000;
 
 /// The result of a dry run. Damage that only decoding would show is not known yet.
 #[derive(Clone, Debug)]
@@ -43,7 +45,9 @@ fn estimated_bytes(plan: &Plan, sources: &Sources, parts: usize) -> Option<u64> 
     let format = Format::new(&plan.schema);
     let overhead = Writer::new(&format, ByteCount(0)).ok()?.finish().ok()?.0;
     let (mut writer, mut values) = (Writer::new(&format, ByteCount(0)).ok()?, 0);
-    let spacing = plan.sources.len().div_ceil(SAMPLED_FILES).max(1);
+    let mean_rows = plan.sources.iter().map(|source| source.rows).sum::<u64>().checked_div(plan.sources.len() as u64)?;
+    let files = (SAMPLED_ROWS / mean_rows).clamp(*SAMPLED_FILES.start(), *SAMPLED_FILES.end());
+    let spacing = plan.sources.len().div_ceil(files as usize);
     for (index, source) in plan.sources.iter().enumerate().step_by(spacing) {
         let (opened, provenance, mut rows) = (sources.open(&source.object).ok()?, provenance(plan, index), 0);
         let stride = source.rows.div_ceil(SAMPLED_ROWS).min(source.slices as u64) as usize;

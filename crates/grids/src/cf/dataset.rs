@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
-use arrow_array::{ArrayRef, Float64Array};
+use arrow_array::{Array, ArrayRef, Float64Array, make_array, new_empty_array};
+use arrow_buffer::Buffer;
 use table::ColumnType;
 
 use crate::Result;
@@ -19,6 +20,12 @@ pub(crate) struct Dataset {
     pub groups: Vec<(Arc<str>, Attributes)>,
     /// The paths of variables whose type no column can have.
     pub unreadable: Vec<String>,
+}
+
+impl Dataset {
+    pub fn new(name: &str) -> Self {
+        Self { name: name.to_owned(), variables: Vec::new(), groups: Vec::new(), unreadable: Vec::new() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -45,7 +52,9 @@ pub(crate) trait Data: Send + Sync {
     fn read(&self, ranges: &[Range<usize>]) -> Result<ArrayRef>;
 
     /// The shape of the pieces that can only be read whole.
-    fn chunk_shape(&self) -> Option<&[usize]>;
+    fn chunk_shape(&self) -> Option<Vec<usize>> {
+        None
+    }
 }
 
 pub(crate) enum Attribute {
@@ -80,6 +89,17 @@ impl Attributes {
     pub fn number(&self, name: &str) -> Option<f64> {
         doubles(&self.numbers(name)?).first().copied()
     }
+}
+
+/// The bytes of each value.
+pub(crate) fn width(kind: ColumnType) -> usize {
+    kind.arrow().primitive_width().unwrap_or_default()
+}
+
+/// The numbers that aligned, little-endian `bytes` hold.
+pub(crate) fn numbers(kind: ColumnType, bytes: Buffer) -> Result<ArrayRef> {
+    let empty = new_empty_array(&kind.arrow()).into_data().into_builder();
+    Ok(make_array(empty.len(bytes.len() / width(kind)).buffers(vec![bytes]).build()?))
 }
 
 /// Numbers as doubles, with NaN for NULL; none for other arrays.

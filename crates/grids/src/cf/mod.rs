@@ -15,6 +15,6 @@ mod sheet;
 mod time;
 mod unpacking;
 
-pub(crate) use dataset::{Attribute, Attributes, Data, Dataset, Dimension, Variable, join_path};
+pub(crate) use dataset::{Attribute, Attributes, Data, Dataset, Dimension, Variable, join_path, numbers, width};
 pub(crate) use rows::index;
-pub(crate) use shape::cut;
+pub(crate) use shape::{cut, stretches};

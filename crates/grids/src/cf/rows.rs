@@ -227,7 +227,7 @@ fn chunk_shape(sheet: &Sheet) -> Vec<usize> {
     let mut shape = vec![1; sheet.shape.len()];
     let stored = sheet.variables.iter().filter_map(|column| Some((&column.axes, &column.series.as_ref()?.variable)));
     if let Some((axes, variable)) = stored.rev().max_by_key(|(_, variable)| variable.size()) {
-        for (&axis, &length) in axes.iter().zip(variable.data.chunk_shape().unwrap_or_default()) {
+        for (&axis, length) in axes.iter().zip(variable.data.chunk_shape().unwrap_or_default()) {
             shape[axis] = length;
         }
     }

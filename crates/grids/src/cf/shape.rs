@@ -17,13 +17,31 @@ pub(super) fn places(ranges: &[Range<usize>], axes: &[usize], shape: &[usize]) -
         strides[axis] += stride;
         stride *= length as u64;
     }
-    ranges.iter().zip(strides).fold(vec![0], |starts, (range, stride)| {
-        let mut places = Vec::with_capacity(starts.len() * range.len());
+    offsets(ranges, &strides)
+}
+
+/// For each point of the box `ranges`, the sum of its indices times the `strides`.
+fn offsets(ranges: &[Range<usize>], strides: &[u64]) -> Vec<u64> {
+    ranges.iter().zip(strides).fold(vec![0], |starts, (range, &stride)| {
+        let mut offsets = Vec::with_capacity(starts.len() * range.len());
         for start in starts {
-            places.extend(range.clone().map(|index| start + index as u64 * stride));
+            offsets.extend(range.clone().map(|index| start + index as u64 * stride));
         }
-        places
+        offsets
     })
+}
+
+/// The unbroken stretches of bytes that hold the box `ranges`: the length of each, and where they start.
+pub(crate) fn stretches(ranges: &[Range<usize>], strides: &[u64], width: usize) -> (usize, Vec<u64>) {
+    let (mut ranges, mut length) = (ranges.to_vec(), width);
+    for (range, &stride) in ranges.iter_mut().zip(strides).rev() {
+        if stride != length as u64 {
+            break;
+        }
+        length *= range.len();
+        range.end = range.start + 1;
+    }
+    (length, offsets(&ranges, strides))
 }
 
 /// The box `ranges` out of `whole`, which has that `shape`.

@@ -11,7 +11,7 @@ use multiversion::multiversion;
 use num_traits::AsPrimitive;
 use table::{Column, ColumnType, Packed, cast};
 
-use super::dataset::{Variable, doubles};
+use super::dataset::{Variable, doubles, width};
 use crate::Result;
 
 /// Turns the stored values of a variable into what they mean.
@@ -151,11 +151,14 @@ fn mask<T: Copy>(values: &[T], is_valid: impl Fn(T) -> bool) -> Option<BooleanBu
 
 #[multiversion(targets("x86_64+avx2+bmi2"))]
 fn codes_of<T: AsPrimitive<i32>>(values: &[T], lowest: i32) -> Vec<u16> {
-    values.iter().map(|value| (value.as_() - lowest) as u16).collect()
+    let mut codes = vec![0; values.len()];
+    for (code, value) in codes.iter_mut().zip(values) {
+        *code = (value.as_() - lowest) as u16;
+    }
+    codes
 }
 
 /// Computes in the precision of the result, as xarray does.
-#[multiversion(targets("x86_64+avx2+bmi2"))]
 fn scale<T: Copy>(values: &[T], number: impl Fn(T) -> f64, scaling: Option<Scaling>, kind: ColumnType) -> ArrayRef {
     let Scaling { factor, offset } = scaling.unwrap_or(Scaling { factor: 1.0, offset: 0.0 });
     let numbers = values.iter().map(|&value| number(value));
@@ -165,10 +168,6 @@ fn scale<T: Copy>(values: &[T], number: impl Fn(T) -> f64, scaling: Option<Scali
         }
         _ => Arc::new(Float64Array::from_iter_values(numbers.map(|it| it * factor + offset))),
     }
-}
-
-fn width(kind: ColumnType) -> usize {
-    kind.arrow().primitive_width().unwrap_or_default()
 }
 
 /// Whether `numbers` are integers that differ from `raw` in no more than their sign.

@@ -46,6 +46,8 @@ pub(super) struct Concepts<'a> {
     keys: &'a Keys,
     edition: i64,
     folder: &'static str,
+    /// The folder is that of a project such as TIGGE, not of a centre.
+    is_dataset: bool,
     generation: char,
     /// Keys that hold text, which some conditions ask for.
     pub texts: Vec<(&'static str, &'static str)>,
@@ -55,9 +57,12 @@ impl<'a> Concepts<'a> {
     pub fn new(keys: &'a Keys) -> Self {
         let folder = abbreviation("centre", keys.get("centre")).unwrap_or_default();
         let edition = keys.get("edition").unwrap_or_default();
-        let mut concepts = Self { keys, edition, folder, generation: NEW, texts: vec![("true", "1")] };
+        let mut concepts =
+            Self { keys, edition, folder, is_dataset: false, generation: NEW, texts: vec![("true", "1")] };
         if edition == 2 {
-            concepts.folder = concepts.best("2/dataset", "", NEW).map_or(folder, |entry| entry.value());
+            if let Some(dataset) = concepts.best("2/dataset", "", NEW) {
+                (concepts.folder, concepts.is_dataset) = (dataset.value(), true);
+            }
             concepts.generation = concepts.find_generation();
         }
         concepts
@@ -101,7 +106,8 @@ impl<'a> Concepts<'a> {
         self.best(group, self.folder, NEW).or_else(|| self.best(group, ECMWF, NEW).filter(|_| self.edition == 1))
     }
 
-    /// The row with the most conditions, all true. On a tie WMO's beats a local one, and a later an earlier.
+    /// The row with the most conditions, all true. On a tie a project's beats WMO's, which beats a centre's,
+    /// and a later row beats an earlier.
     fn best(&self, group: &str, folder: &str, generation: char) -> Option<Entry> {
         let candidates = rows(group).filter_map(|row| {
             let mut columns = row.splitn(4, '\t');
@@ -111,7 +117,7 @@ impl<'a> Concepts<'a> {
             }
             let entry = Entry { conditions: columns.next()?, values: columns.next()? };
             let score: Option<usize> = conditions(entry.conditions).map(|(key, value)| self.score(key, value)).sum();
-            Some(((score?, own_folder.is_empty()), entry))
+            Some(((score?, own_folder.is_empty() != self.is_dataset), entry))
         });
         candidates.max_by_key(|(rank, _)| *rank).map(|(_, entry)| entry)
     }

@@ -123,6 +123,9 @@ fn product_keys(sections: &[Bytes; 6]) -> Result<Keys> {
         Some(template) => keys.read(template, from(4, 10)),
         None => keys.read(template!("u1:parameterCategory u1:parameterNumber"), from(4, 10)),
     }
+    if let Some(aerosol) = keys.get("constituentType").filter(|_| keys.get("typeOfSizeInterval").is_some()) {
+        keys.set("aerosolType", aerosol);
+    }
     if keys.get("typeOfFirstFixedSurface") == Some(150) {
         keys.set("genVertHeightCoords", 1);
     }

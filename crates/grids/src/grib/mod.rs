@@ -3,6 +3,7 @@
 //! `scan` finds the messages, `edition1` and `edition2` turn their headers into [`Field`](field::Field)s,
 //! `naming` gives each field a column, and `rows` lays the selected ones out. Only `packing` reads values.
 
+mod bits;
 mod concepts;
 mod edition1;
 mod edition2;

@@ -10,6 +10,7 @@ use multiversion::multiversion;
 use store::Blob;
 use table::{Column, Packed};
 
+use super::bits;
 use crate::Result;
 use crate::error::content;
 
@@ -79,25 +80,18 @@ impl Data {
             return Err(content!("its data section is too short for {count} values of {bits} bits"));
         }
         let packed = present_before(wanted.start)..present_before(wanted.end);
-        let first_bit = packed.start * bits;
-        let length = (packed.end * bits).div_ceil(8) - first_bit / 8;
-        let bytes = blob.read(self.values.start + (first_bit / 8) as u64, length)?;
+        // Eight values always fill whole bytes.
+        let (first, count) = (packed.start / 8 * 8, packed.end - packed.start / 8 * 8);
+        let bytes = blob.read(self.values.start + (first * bits / 8) as u64, (count * bits).div_ceil(8))?;
         let nulls = bitmap.map(|bitmap| NullBuffer::new(bitmap.slice(wanted.start, wanted.len())));
 
         let scale = self.packing.scale;
         if bits > 16 {
-            let values =
-                unpack(&bytes, first_bit % 8, bits, packed.len(), |integer| scale.value(integer as i64 as f64));
-            return Ok(Column::Plain(Arc::new(spread::<Float32Type>(values, nulls))));
+            let values = bits::unpack_wide(&bytes, bits, count, |integer| scale.value(integer as i64 as f64));
+            return Ok(Column::Plain(Arc::new(spread::<Float32Type>(values, packed.start - first, nulls))));
         }
-        let codes = match bits {
-            16 => big_endian(&bytes),
-            _ => unpack(&bytes, first_bit % 8, bits, packed.len(), |integer| integer as u16),
-        };
-        Ok(Column::Packed(Packed {
-            codes: spread::<UInt16Type>(codes, nulls),
-            unpack: Arc::new(move |codes| values_of(codes, scale)),
-        }))
+        let codes = spread::<UInt16Type>(bits::unpack_narrow(&bytes, bits, count), packed.start - first, nulls);
+        Ok(Column::Packed(Packed { codes, unpack: Arc::new(move |codes| values_of(codes, scale)) }))
     }
 }
 
@@ -109,12 +103,13 @@ fn read_bitmap(blob: &Blob, place: Range<u64>, points: usize) -> Result<BooleanB
     Ok(BooleanBuffer::new(Buffer::from_vec(bytes), 0, points))
 }
 
-/// Puts the values where `nulls` says that there are some.
-fn spread<T: ArrowPrimitiveType>(values: Vec<T::Native>, nulls: Option<NullBuffer>) -> PrimitiveArray<T> {
+/// Puts the values after the first `skip` where `nulls` says that there are some.
+fn spread<T: ArrowPrimitiveType>(values: Vec<T::Native>, skip: usize, nulls: Option<NullBuffer>) -> PrimitiveArray<T> {
+    let count = values.len() - skip;
     let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) else {
-        return PrimitiveArray::new(values.into(), None);
+        return PrimitiveArray::new(values.into(), None).slice(skip, count);
     };
-    let (mut all, mut next) = (vec![T::Native::default(); nulls.len()], 0);
+    let (mut all, mut next) = (vec![T::Native::default(); nulls.len()], skip);
     for (start, end) in nulls.valid_slices() {
         all[start..end].copy_from_slice(&values[next..next + end - start]);
         next += end - start;
@@ -129,31 +124,4 @@ fn values_of(codes: &[u16], scale: Scale) -> ArrayRef {
         *value = scale.value(code.into());
     }
     Arc::new(Float32Array::from(values))
-}
-
-#[multiversion(targets("x86_64+avx2+bmi2"))]
-fn big_endian(bytes: &[u8]) -> Vec<u16> {
-    bytes.as_chunks().0.iter().map(|&pair| u16::from_be_bytes(pair)).collect()
-}
-
-/// `count` integers of `bits` bits each, most significant bit first, after `skip` bits.
-#[multiversion(targets("x86_64+avx2+bmi2"))]
-fn unpack<T: Clone + Default>(
-    bytes: &[u8],
-    skip: usize,
-    bits: usize,
-    count: usize,
-    convert: impl Fn(u64) -> T,
-) -> Vec<T> {
-    if bits == 0 {
-        return vec![convert(0); count];
-    }
-    let mut values = vec![T::default(); count];
-    for (index, value) in values.iter_mut().enumerate() {
-        let bit = skip + index * bits;
-        let rest = &bytes[bit / 8..];
-        let word = rest.first_chunk().copied().unwrap_or_else(|| std::array::from_fn(|i| *rest.get(i).unwrap_or(&0)));
-        *value = convert(u64::from_be_bytes(word) << (bit % 8) >> (64 - bits));
-    }
-    values
 }

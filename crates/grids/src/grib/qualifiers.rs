@@ -47,7 +47,10 @@ pub(super) fn statistic(code: i64) -> String {
 
 /// The suffixes of a field, apart from those that the `definition` of its name already implies.
 pub(super) fn suffixes(keys: &Keys, definition: Option<Entry>) -> Vec<String> {
-    let demanded = |key: &str| definition.and_then(|definition| definition.demands(key));
+    let demanded = |key: &str| {
+        let alias = if key == "constituentType" { "aerosolType" } else { key };
+        definition.and_then(|definition| definition.demands(key).or(definition.demands(alias)))
+    };
     let open = |key: &str| keys.get(key).filter(|_| demanded(key).is_none());
     let mut suffixes = Vec::new();
 

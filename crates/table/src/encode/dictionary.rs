@@ -9,7 +9,7 @@ use parquet::basic::Encoding;
 
 use super::pages::{Pages, compress, sample};
 use super::plain::{fixed_width_bytes, join};
-use super::statistics::{self, extremes};
+use super::statistics::{Extremes, extremes};
 use super::{Chunk, Presence, Segment, dense, hybrid};
 use crate::{Column, ColumnType, Packed, Pattern, Result, cast};
 
@@ -29,7 +29,7 @@ enum Indices {
     Runs(Vec<(u32, usize)>),
     Each(Vec<u32>),
     /// Packed integers, and the one that stands for index 0.
-    Codes(ScalarBuffer<u16>, u16),
+    Codes(ScalarBuffer<u16>, u32),
 }
 
 impl Dictionary {
@@ -63,8 +63,8 @@ impl Dictionary {
         let most = if stored == ColumnType::Text { rows } else { rows.div_ceil(4) };
         let Some((firsts, index_of)) = distinct(&listed, most) else { return Ok(None) };
 
-        let (mut runs, mut each, mut offset) = (Vec::new(), Vec::new(), 0);
         let as_runs = rows >= SHORTEST_RUN * patterns.iter().map(|(it, rows)| it.runs(*rows).len()).sum::<usize>();
+        let (mut runs, mut each, mut offset) = (Vec::new(), Vec::with_capacity(if as_runs { 0 } else { rows }), 0);
         for part in patterns {
             for (place, count) in part.0.runs(part.1) {
                 match index_of[offset + place] {
@@ -81,32 +81,35 @@ impl Dictionary {
 
     /// The integers already are indices into the list of all that lie between their extremes.
     fn of_packed(columns: &[&Packed], stored: ColumnType) -> Result<Option<Self>> {
-        let mut parts = Vec::with_capacity(columns.len());
-        for column in columns {
-            let codes = dense(&column.codes)?.as_primitive::<UInt16Type>().values().clone();
-            parts.extend(extremes(&codes, |code| code).map(|(min, max)| (codes, min..=max, &column.unpack)));
-        }
-        let rows: usize = parts.iter().map(|(codes, ..)| codes.len()).sum();
-        let entries: usize = parts.iter().map(|(_, range, _)| range.len()).sum();
         // Written plainly, a float takes about 2 bytes after compression and a double about 6.
         let rows_per_entry = if stored == ColumnType::Float64 { 2 } else { 6 };
-        if entries * rows_per_entry > rows {
-            return Ok(None);
+        let rows: usize = columns.iter().map(|column| column.codes.len() - column.codes.null_count()).sum();
+        let (mut parts, mut entries) = (Vec::with_capacity(columns.len()), 0);
+        for column in columns {
+            let codes = dense(&column.codes)?.as_primitive::<UInt16Type>().values().clone();
+            let Some((min, max)) = extremes(&codes, |code| code) else { continue };
+            entries += usize::from(max - min) + 1;
+            if entries * rows_per_entry > rows {
+                return Ok(None);
+            }
+            parts.push((codes, u32::from(min)..u32::from(max) + 1, &column.unpack));
         }
-        let lists = parts.iter().map(|(_, range, unpack)| cast(&unpack(&range.clone().collect::<Vec<_>>()), stored));
+        let lists = parts.iter().map(|(_, range, unpack)| {
+            cast(&unpack(&range.clone().map(|code| code as u16).collect::<Vec<_>>()), stored)
+        });
         let values = join(&lists.collect::<Result<Vec<_>>>()?, stored)?;
         if let [(codes, range, _)] = &parts[..] {
-            return Ok(Some(Self { values, indices: Indices::Codes(codes.clone(), *range.start()) }));
+            return Ok(Some(Self { values, indices: Indices::Codes(codes.clone(), range.start) }));
         }
         let (mut each, mut offset) = (Vec::with_capacity(rows), 0);
         for (codes, range, _) in &parts {
-            each.extend(codes.iter().map(|code| offset + u32::from(code - range.start())));
+            each.extend(codes.iter().map(|code| offset + u32::from(*code) - range.start));
             offset += range.len() as u32;
         }
         Ok(Some(Self { values, indices: Indices::Each(each) }))
     }
 
-    pub fn encode(self, presence: &Presence) -> Result<Chunk> {
+    pub fn encode(self, stored: ColumnType, presence: &Presence) -> Result<Chunk> {
         let tight = hybrid::bits_for(self.values.len() as u32 - 1);
         // zstd finds little to save in values that straddle bytes.
         let aligned = tight.next_power_of_two();
@@ -116,38 +119,36 @@ impl Dictionary {
             Indices::Each(_) => true,
         };
         let width = if compressed { aligned } else { tight };
-        let mut run = 0;
-        let mut indices = self.indices;
-        Pages::new(compressed).with_dictionary(plain_bytes(&self.values), self.values.len())?.finish(
-            presence,
-            Encoding::RLE_DICTIONARY,
-            statistics::of(&self.values, presence.nulls()),
-            |out, range| {
-                out.push(width as u8);
-                match &mut indices {
-                    Indices::Codes(codes, base) => hybrid::put_values(out, &codes[range], u32::from(*base), width),
-                    Indices::Each(each) => hybrid::put_values(out, &each[range], 0, width),
-                    Indices::Runs(runs) => {
-                        let mut wanted = range.len();
-                        while wanted > 0 {
-                            let (index, left) = &mut runs[run];
-                            let count = wanted.min(*left);
-                            hybrid::put_run(out, *index, count, width);
-                            (wanted, *left) = (wanted - count, *left - count);
-                            run += usize::from(*left == 0);
-                        }
+        let (listed, extremes) = plain_bytes(&self.values, stored);
+        let (mut indices, mut run) = (self.indices, 0);
+        let pages = Pages::new(compressed).with_dictionary(listed, self.values.len())?;
+        let pages = pages.with_data(presence, Encoding::RLE_DICTIONARY, |out, range| {
+            out.push(width as u8);
+            match &mut indices {
+                Indices::Codes(codes, base) => hybrid::put_values(out, &codes[range], *base, width),
+                Indices::Each(each) => hybrid::put_values(out, &each[range], 0, width),
+                Indices::Runs(runs) => {
+                    let mut wanted = range.len();
+                    while wanted > 0 {
+                        let (index, left) = &mut runs[run];
+                        let count = wanted.min(*left);
+                        hybrid::put_run(out, *index, count, width);
+                        (wanted, *left) = (wanted - count, *left - count);
+                        run += usize::from(*left == 0);
                     }
                 }
-            },
-        )
+            }
+            Ok(())
+        })?;
+        Ok(pages.into_chunk(presence, extremes))
     }
 }
 
 /// Whether the codes are much smaller compressed at the `aligned` width than bare at the `tight` one.
-fn compression_pays(codes: &[u16], base: u16, tight: usize, aligned: usize) -> Result<bool> {
+fn compression_pays(codes: &[u16], base: u32, tight: usize, aligned: usize) -> Result<bool> {
     let sample = sample(codes, 1);
     let mut bytes = Vec::new();
-    hybrid::put_values(&mut bytes, &sample, u32::from(base), aligned);
+    hybrid::put_values(&mut bytes, &sample, base, aligned);
     Ok((8 * compress(&bytes)?.len()) as f64 <= WORTHWHILE_COMPRESSION * (sample.len() * tight) as f64)
 }
 
@@ -173,10 +174,13 @@ fn distinct(values: &ArrayRef, most: usize) -> Option<(Vec<u32>, Vec<Option<u32>
     Some((firsts, index_of))
 }
 
-fn plain_bytes(values: &ArrayRef) -> Vec<u8> {
+fn plain_bytes(values: &ArrayRef, stored: ColumnType) -> (Vec<u8>, Extremes) {
     let Some(texts) = values.as_string_opt::<i32>() else {
-        return fixed_width_bytes(values).0.to_vec();
+        let (bytes, mut extremes) = (fixed_width_bytes(values).0.to_vec(), Extremes::new(stored));
+        extremes.add_bytes(&bytes);
+        return (bytes, extremes);
     };
+    let texts = (0..texts.len()).map(|index| texts.value(index));
     let with_length = |text: &'_ str| [&(text.len() as u32).to_le_bytes(), text.as_bytes()].concat();
-    texts.iter().flatten().flat_map(with_length).collect()
+    (texts.clone().flat_map(with_length).collect(), Extremes::of_texts(texts))
 }

@@ -48,18 +48,28 @@ fn pack<T: Copy + Into<u32>>(out: &mut [u8], values: &[T], base: u32, width: usi
         32 => whole_bytes!(u32),
         _ => {
             let (whole, rest) = values.as_chunks::<GROUP>();
-            let half =
-                |values: &[T]| values.iter().rfold(0, |bits, &value| bits << width | u64::from(value.into() - base));
-            let mut put = |index: usize, (low, high): (&[T], &[T])| {
-                let bits = u128::from(half(low)) | u128::from(half(high)) << (GROUP / 2 * width);
-                out[index * width..][..size_of::<u128>()].copy_from_slice(&bits.to_le_bytes());
-            };
             for (index, group) in whole.iter().enumerate() {
-                put(index, group.split_at(GROUP / 2));
+                let bits = squeeze(&group.map(|value| (value.into() - base) as u16), width);
+                out[index * width..][..bits.len()].copy_from_slice(&bits);
             }
-            put(whole.len(), rest.split_at(rest.len().min(GROUP / 2)));
+            let last = std::array::from_fn(|place| rest.get(place).map_or(0, |&value| (value.into() - base) as u16));
+            let bits = squeeze(&last, width);
+            out[whole.len() * width..][..bits.len()].copy_from_slice(&bits);
         }
     }
+}
+
+/// Closes the gaps between the values, four at a time in one register.
+#[inline(always)]
+fn squeeze(group: &[u16; GROUP], width: usize) -> [u8; 16] {
+    const EVEN_LANES: u64 = 0x0000_ffff_0000_ffff;
+    let half = |at: usize| {
+        let lanes = (0..4).fold(0, |lanes, lane| lanes | u64::from(group[at + lane]) << (16 * lane));
+        let pairs = lanes & EVEN_LANES | (lanes >> 16 & EVEN_LANES) << width;
+        pairs & 0xffff_ffff | pairs >> 32 << (2 * width)
+    };
+    let (low, high, bits) = (half(0), half(4), 4 * width % 64);
+    (u128::from(low | high << bits) | u128::from(high >> 1 >> (63 - bits)) << 64).to_le_bytes()
 }
 
 /// Appends `bits` at width 1, with runs where 64 in a row are equal. Nothing may follow.

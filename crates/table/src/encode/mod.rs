@@ -108,7 +108,7 @@ impl ColumnEncoder {
             return plain::encode(&[], self.stored, &presence);
         }
         match dictionary::Dictionary::of(segments, self.stored)? {
-            Some(dictionary) => dictionary.encode(&presence),
+            Some(dictionary) => dictionary.encode(self.stored, &presence),
             None => plain::encode(segments, self.stored, &presence),
         }
     }

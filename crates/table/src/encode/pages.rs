@@ -6,19 +6,25 @@ use std::ops::Range;
 use bytes::Bytes;
 use parquet::basic::Encoding;
 use parquet::column::page::Page;
-use parquet::file::statistics::Statistics;
 use zstd::bulk::Compressor;
+use zstd::zstd_safe::CParameter;
 
+use super::statistics::Extremes;
 use super::{Chunk, Presence, hybrid};
 use crate::Result;
 
 /// One byte of each value then fills one zstd block, which has its own Huffman table.
 const PAGE_ROWS: usize = 128 * 1024;
 const ZSTD_LEVEL: i32 = 1;
+/// Far matches are rare in measurements, and a small table of them is a fifth faster than the default.
+const ZSTD_HASH_LOG: u32 = 10;
 
 thread_local! {
-    static COMPRESSOR: RefCell<Compressor<'static>> =
-        RefCell::new(Compressor::new(ZSTD_LEVEL).expect("the level is valid"));
+    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new({
+        let mut compressor = Compressor::new(ZSTD_LEVEL).expect("the level is valid");
+        compressor.set_parameter(CParameter::HashLog(ZSTD_HASH_LOG)).expect("the size is valid");
+        compressor
+    });
 }
 
 /// A few stretches that are spread over `values`, to try encodings on.
@@ -57,18 +63,17 @@ impl Pages {
     }
 
     /// Adds the data pages. `put_values` appends a range of the values that are not NULL.
-    pub fn finish(
+    pub fn with_data(
         mut self,
         presence: &Presence,
         encoding: Encoding,
-        statistics: Statistics,
-        mut put_values: impl FnMut(&mut Vec<u8>, Range<usize>),
-    ) -> Result<Chunk> {
+        mut put_values: impl FnMut(&mut Vec<u8>, Range<usize>) -> Result<()>,
+    ) -> Result<Self> {
         let (mut body, mut values_done) = (Vec::new(), 0);
         for start in (0..presence.rows).step_by(PAGE_ROWS) {
             let rows = PAGE_ROWS.min(presence.rows - start);
             let values = put_definition_levels(&mut body, presence, start, rows);
-            put_values(&mut body, values_done..values_done + values);
+            put_values(&mut body, values_done..values_done + values)?;
             values_done += values;
             let (buf, size) = self.seal(&mut body)?;
             let page = Page::DataPage {
@@ -81,7 +86,12 @@ impl Pages {
             };
             self.pages.push((page, size));
         }
-        Ok(Chunk { rows: presence.rows, pages: self.pages, compressed: self.compressed, statistics })
+        Ok(self)
+    }
+
+    pub fn into_chunk(self, presence: &Presence, extremes: Extremes) -> Chunk {
+        let statistics = extremes.into_statistics(presence.nulls());
+        Chunk { rows: presence.rows, pages: self.pages, compressed: self.compressed, statistics }
     }
 
     /// Empties `body` into the bytes of a page, and gives its size before compression too.

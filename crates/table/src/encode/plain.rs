@@ -7,29 +7,57 @@ use multiversion::multiversion;
 use parquet::basic::Encoding;
 
 use super::pages::{Pages, compress, sample};
-use super::{Chunk, Presence, Segment, dense, statistics};
+use super::statistics::Extremes;
+use super::{Chunk, Presence, Segment, dense};
 use crate::{ColumnType, Result, cast};
 
+/// The encoding is chosen on this many segments.
+const SAMPLED_SEGMENTS: usize = 4;
+
 /// Encodes numbers or timestamps; with no segments, a chunk of NULLs of any type.
+///
+/// Segments are expanded as the pages need them, so that their values never leave the processor's cache.
 pub(super) fn encode(segments: &[Segment], stored: ColumnType, presence: &Presence) -> Result<Chunk> {
-    let mut parts = Vec::with_capacity(segments.len());
-    for segment in segments {
-        if let Some(column) = &segment.column {
-            parts.push(cast(&dense(&column.expand(segment.rows)?)?, stored)?);
-        }
+    let columns: Vec<_> =
+        segments.iter().filter_map(|segment| Some((segment.column.as_ref()?, segment.rows))).collect();
+    let expand = |index: usize| cast(&dense(&columns[index].0.expand(columns[index].1)?)?, stored);
+    let mut extremes = Extremes::new(stored);
+    if columns.is_empty() {
+        let pages = Pages::new(false).with_data(presence, Encoding::PLAIN, |_, _| Ok(()))?;
+        return Ok(pages.into_chunk(presence, extremes));
     }
-    let values = join(&parts, stored)?;
-    let statistics = statistics::of(&values, presence.nulls());
-    if values.is_empty() {
-        return Pages::new(false).finish(presence, Encoding::PLAIN, statistics, |_, _| {});
-    }
-    let (bytes, width) = fixed_width_bytes(&values);
-    let split = values.data_type().is_floating() && splitting_pays(&bytes, width)?;
+    let spacing = columns.len().div_ceil(SAMPLED_SEGMENTS);
+    let sampled = (0..columns.len()).step_by(spacing).map(expand).collect::<Result<Vec<_>>>()?;
+    let (sample_bytes, width) = fixed_width_bytes(&join(&sampled, stored)?);
+    let split = stored.arrow().is_floating() && splitting_pays(&sample_bytes, width)?;
+    drop(sample_bytes);
+
+    let mut parts =
+        (0..columns.len()).map(|it| if it % spacing == 0 { Ok(sampled[it / spacing].clone()) } else { expand(it) });
+    let (mut unwritten, mut joined) = (Buffer::default(), Vec::new());
     let encoding = if split { Encoding::BYTE_STREAM_SPLIT } else { Encoding::PLAIN };
-    Pages::new(true).finish(presence, encoding, statistics, |out, range| {
-        let bytes = &bytes[range.start * width..range.end * width];
-        if split { put_split(out, bytes, width) } else { out.extend_from_slice(bytes) }
-    })
+    let pages = Pages::new(true).with_data(presence, encoding, |out, range| {
+        let mut put = |bytes: &[u8]| {
+            extremes.add_bytes(bytes);
+            if split { put_split(out, bytes, width) } else { out.extend_from_slice(bytes) }
+        };
+        let length = range.len() * width;
+        joined.clear();
+        while joined.len() + unwritten.len() < length {
+            joined.extend_from_slice(&unwritten);
+            unwritten = fixed_width_bytes(&parts.next().expect("the segments hold the values")?).0;
+        }
+        let last = &unwritten[..length - joined.len()];
+        if joined.is_empty() {
+            put(last);
+        } else {
+            joined.extend_from_slice(last);
+            put(&joined);
+        }
+        unwritten = unwritten.slice(last.len());
+        Ok(())
+    })?;
+    Ok(pages.into_chunk(presence, extremes))
 }
 
 /// The arrays one after another.

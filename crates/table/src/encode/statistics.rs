@@ -1,47 +1,85 @@
 //! The least and greatest value of a chunk, by which engines skip row groups.
 
-use arrow_array::Array;
-use arrow_array::cast::AsArray;
-use arrow_array::types::*;
-use arrow_schema::DataType;
 use multiversion::multiversion;
 use parquet::data_type::ByteArray;
 use parquet::file::statistics::{Statistics, ValueStatistics};
 
-/// The statistics of a chunk with these `values`, none of them NULL, and `nulls` more rows.
-pub(super) fn of(values: &dyn Array, nulls: usize) -> Statistics {
-    let nulls = Some(nulls as u64);
-    macro_rules! integers {
-        ($variant:ident, $arrow:ty) => {{
-            let (min, max) = extremes(values.as_primitive::<$arrow>().values(), |value| value).unzip();
-            Statistics::$variant(ValueStatistics::new(min.map(|it| it as _), max.map(|it| it as _), None, nulls, false))
-        }};
+use crate::ColumnType;
+
+/// The extremes of the values so far.
+pub(super) struct Extremes {
+    stored: ColumnType,
+    /// Of numbers, as integers that sort as the numbers do.
+    keys: Option<(i128, i128)>,
+    texts: Option<(ByteArray, ByteArray)>,
+}
+
+/// Floats sort as their bits do, once those of the negative ones are flipped. Flipping again undoes it.
+macro_rules! flip {
+    ($bits:expr, $type:ty) => {{
+        let bits: $type = $bits;
+        bits ^ ((bits >> (<$type>::BITS - 1)) & <$type>::MAX)
+    }};
+}
+
+impl Extremes {
+    pub fn new(stored: ColumnType) -> Self {
+        Self { stored, keys: None, texts: None }
     }
-    // Floats compare in IEEE 754's total order, as integers, once the bits of the negative ones are flipped.
-    macro_rules! floats {
-        ($variant:ident, $arrow:ty, $float:ty, $signed:ty) => {{
-            let flip = |bits: $signed| bits ^ ((bits >> (<$signed>::BITS - 1)) & <$signed>::MAX);
-            let back = |key: $signed| <$float>::from_bits(flip(key) as _);
-            let (min, max) = extremes(values.as_primitive::<$arrow>().values(), |value| flip(value.to_bits() as _))
-                .map(|(min, max)| (back(min), back(max)))
-                .filter(|(min, max)| !min.is_nan() && !max.is_nan())
-                .unzip();
-            let nans = (min.is_some() || values.is_empty()).then_some(0);
-            Statistics::$variant(ValueStatistics::new(min, max, None, nulls, false).with_nan_count(nans))
-        }};
+
+    /// Adds numbers in their plain encoding.
+    pub fn add_bytes(&mut self, bytes: &[u8]) {
+        fn of<const N: usize, K: Copy + Ord + Into<i128>>(
+            bytes: &[u8],
+            key: impl Fn([u8; N]) -> K,
+        ) -> Option<(i128, i128)> {
+            extremes(bytes.as_chunks().0, key).map(|(min, max)| (min.into(), max.into()))
+        }
+        let new = match self.stored {
+            ColumnType::Int32 => of(bytes, i32::from_le_bytes),
+            ColumnType::UInt32 => of(bytes, u32::from_le_bytes),
+            ColumnType::UInt64 => of(bytes, u64::from_le_bytes),
+            ColumnType::Float32 => of(bytes, |value| flip!(i32::from_le_bytes(value), i32)),
+            ColumnType::Float64 => of(bytes, |value| flip!(i64::from_le_bytes(value), i64)),
+            _ => of(bytes, i64::from_le_bytes),
+        };
+        self.keys = self.keys.into_iter().chain(new).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
     }
-    match values.data_type() {
-        DataType::Int32 => integers!(Int32, Int32Type),
-        DataType::UInt32 => integers!(Int32, UInt32Type),
-        DataType::Int64 => integers!(Int64, Int64Type),
-        DataType::UInt64 => integers!(Int64, UInt64Type),
-        DataType::Timestamp(..) => integers!(Int64, TimestampMicrosecondType),
-        DataType::Float32 => floats!(Float, Float32Type, f32, i32),
-        DataType::Float64 => floats!(Double, Float64Type, f64, i64),
-        _ => {
-            let texts = || values.as_string::<i32>().iter().flatten();
-            let (min, max) = (texts().min().map(ByteArray::from), texts().max().map(ByteArray::from));
-            Statistics::byte_array(min, max, None, nulls, false)
+
+    pub fn of_texts<'a>(texts: impl Iterator<Item = &'a str> + Clone) -> Self {
+        let texts = texts.clone().min().zip(texts.max()).map(|(min, max)| (min.into(), max.into()));
+        Self { texts, ..Self::new(ColumnType::Text) }
+    }
+
+    pub fn into_statistics(self, nulls: usize) -> Statistics {
+        let nulls = Some(nulls as u64);
+        macro_rules! integers {
+            ($variant:ident) => {{
+                let (min, max) = self.keys.map(|(min, max)| (min as _, max as _)).unzip();
+                Statistics::$variant(ValueStatistics::new(min, max, None, nulls, false))
+            }};
+        }
+        macro_rules! floats {
+            ($variant:ident, $float:ty, $signed:ty) => {{
+                let number = |key: i128| <$float>::from_bits(flip!(key as $signed, $signed) as _);
+                let (min, max) = (self.keys.map(|(min, max)| (number(min), number(max))))
+                    .filter(|(min, max)| !min.is_nan() && !max.is_nan())
+                    // Readers expect a zero to stand for both signs.
+                    .map(|(min, max)| (if min == 0.0 { -0.0 } else { min }, if max == 0.0 { 0.0 } else { max }))
+                    .unzip();
+                let nans = (min.is_some() || self.keys.is_none()).then_some(0);
+                Statistics::$variant(ValueStatistics::new(min, max, None, nulls, false).with_nan_count(nans))
+            }};
+        }
+        match self.stored {
+            ColumnType::Int32 | ColumnType::UInt32 => integers!(Int32),
+            ColumnType::Float32 => floats!(Float, f32, i32),
+            ColumnType::Float64 => floats!(Double, f64, i64),
+            ColumnType::Text => {
+                let (min, max) = self.texts.unzip();
+                Statistics::byte_array(min, max, None, nulls, false)
+            }
+            _ => integers!(Int64),
         }
     }
 }

@@ -1,0 +1,134 @@
+#!/usr/bin/env python3
+"""Writes the benchmark's inputs: synthetic weather in the layouts that real providers use."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+import eccodes
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+# name: (ecCodes paramId, mean, spread)
+VARIABLES = {"t2m": (167, 280, 15), "u10": (165, 0, 6), "v10": (166, 0, 5), "msl": (151, 101000, 1200)}
+GLOBAL = (np.linspace(90, -90, 721), np.arange(1440) * 0.25)
+REGION = (np.linspace(61, 49, 49), np.arange(57) * 0.25)
+
+
+def field(rng: np.random.Generator, shape: tuple[int, int], mean: float, spread: float) -> np.ndarray:
+    """A field with the atmosphere's red spectrum, so that it compresses as real ones do."""
+    k = np.hypot(np.fft.fftfreq(shape[0])[:, None], np.fft.rfftfreq(shape[1])[None, :])
+    k[0, 0] = np.inf
+    noise = rng.normal(size=k.shape) + 1j * rng.normal(size=k.shape)
+    values = np.fft.irfft2(noise * k**-1.7, s=shape)
+    return mean + spread * values / values.std()
+
+
+def write_grib(
+    path: Path, rng: np.random.Generator, grid: tuple, times: pd.DatetimeIndex, edition: int, packing: str, bits: int
+) -> None:
+    lats, lons = grid
+    with path.open("wb") as out:
+        for time in times:
+            for param, mean, spread in VARIABLES.values():
+                message = eccodes.codes_grib_new_from_samples(f"regular_ll_sfc_grib{edition}")
+                keys = {
+                    "Ni": len(lons),
+                    "Nj": len(lats),
+                    "latitudeOfFirstGridPointInDegrees": lats[0],
+                    "latitudeOfLastGridPointInDegrees": lats[-1],
+                    "longitudeOfFirstGridPointInDegrees": lons[0],
+                    "longitudeOfLastGridPointInDegrees": lons[-1],
+                    "iDirectionIncrementInDegrees": 0.25,
+                    "jDirectionIncrementInDegrees": 0.25,
+                    "dataDate": int(time.strftime("%Y%m%d")),
+                    "dataTime": time.hour * 100,
+                    "paramId": param,
+                    "packingType": packing,
+                    "bitsPerValue": bits,
+                }
+                for key, value in keys.items():
+                    eccodes.codes_set(message, key, value.item() if isinstance(value, np.generic) else value)
+                eccodes.codes_set_values(message, field(rng, (len(lats), len(lons)), mean, spread).ravel())
+                eccodes.codes_write(message, out)
+                eccodes.codes_release(message)
+
+
+def hours(day: int, count: int) -> pd.DatetimeIndex:
+    return pd.date_range(pd.Timestamp("2020-01-01") + pd.Timedelta(days=day), periods=count, freq="h")
+
+
+def dataset(rng: np.random.Generator, times: pd.DatetimeIndex) -> xr.Dataset:
+    """Global fields on 16-bit steps, as reanalyses converted from GRIB are."""
+    lats, lons = GLOBAL
+    data = {}
+    for name, (_, mean, spread) in VARIABLES.items():
+        step = 2.0 ** np.ceil(np.log2(8 * spread / 65535))
+        cube = np.stack([field(rng, (len(lats), len(lons)), mean, spread) for _ in times])
+        data[name] = (("time", "latitude", "longitude"), (np.round(cube / step) * step).astype("f4"))
+    return xr.Dataset(data, {"time": times, "latitude": lats, "longitude": lons})
+
+
+def grib(edition: int, packing: str, bits: int) -> Callable:
+    def make(root: Path, rng: np.random.Generator, scale: float) -> None:
+        for day in range(max(1, round(2 * scale))):
+            write_grib(root / f"day{day:03}.grib", rng, GLOBAL, hours(day, 6), edition, packing, bits)
+
+    return make
+
+
+def grib_many_small(root: Path, rng: np.random.Generator, scale: float) -> None:
+    for day in range(round(300 * scale)):
+        write_grib(root / f"day{day:04}.grib", rng, REGION, hours(day, 4), 1, "grid_simple", 16)
+
+
+def netcdf_packed(root: Path, rng: np.random.Generator, scale: float) -> None:
+    for day in range(max(1, round(2 * scale))):
+        ds = dataset(rng, hours(day, 6))
+        encoding = {
+            name: {
+                "dtype": "i2",
+                "_FillValue": -32767,
+                "add_offset": float(v.max() + v.min()) / 2,
+                "scale_factor": float(v.max() - v.min()) / 65500,
+            }
+            for name, v in ds.items()
+        }
+        ds.to_netcdf(root / f"day{day:03}.nc", format="NETCDF3_64BIT", encoding=encoding)
+
+
+def netcdf_deflate(root: Path, rng: np.random.Generator, scale: float) -> None:
+    layout = {"zlib": True, "complevel": 1, "shuffle": True, "chunksizes": (3, 361, 720)}
+    for day in range(max(1, round(2 * scale))):
+        dataset(rng, hours(day, 6)).to_netcdf(root / f"day{day:03}.nc", encoding=dict.fromkeys(VARIABLES, layout))
+
+
+WORKLOADS: dict[str, Callable] = {
+    "grib-simple": grib(1, "grid_simple", 16),
+    "grib-many-small": grib_many_small,
+    "netcdf-packed": netcdf_packed,
+    "netcdf-deflate": netcdf_deflate,
+}
+
+
+def ensure(inputs: Path, workload: str, seed: int, scale: float) -> Path:
+    """The workload's folder, written on first use."""
+    root = inputs / f"{workload}-seed{seed}-x{scale:g}"
+    if not root.exists():
+        partial = root.with_name(root.name + f".partial{np.random.randint(1 << 30)}")
+        partial.mkdir(parents=True)
+        WORKLOADS[workload](partial, np.random.default_rng(seed), scale)
+        partial.rename(root)
+    return root
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("inputs", type=Path)
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--scale", type=float, default=1)
+    args = parser.parse_args()
+    for workload in args.workloads:
+        print(ensure(args.inputs, workload, args.seed, args.scale))

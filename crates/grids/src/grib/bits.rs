@@ -1,0 +1,55 @@
+//! Integers of any width, packed with the most significant bit first.
+
+use multiversion::multiversion;
+
+/// The 64 bits from `bit` on, of which the last `bit % 8` are zero. So is everything beyond the end.
+#[inline(always)]
+pub(super) fn word_at(bytes: &[u8], bit: usize) -> u64 {
+    #[cold]
+    fn near_end(bytes: &[u8], at: usize) -> [u8; 8] {
+        std::array::from_fn(|place| bytes.get(at + place).copied().unwrap_or(0))
+    }
+    let word = match bytes.get(bit / 8..bit / 8 + 8) {
+        Some(word) => word.try_into().expect("it has eight bytes"),
+        None => near_end(bytes, bit / 8),
+    };
+    u64::from_be_bytes(word) << (bit % 8)
+}
+
+/// `count` integers of up to 16 bits.
+#[multiversion(targets("x86_64+avx2+bmi2"))]
+pub(super) fn unpack_narrow(bytes: &[u8], bits: usize, count: usize) -> Vec<u16> {
+    let mut values = vec![0; count.next_multiple_of(4)];
+    if bits == 16 {
+        for (value, &pair) in values.iter_mut().zip(bytes.as_chunks().0) {
+            *value = u16::from_be_bytes(pair);
+        }
+    } else if bits > 0 {
+        // Four values move apart into the lanes of one register.
+        let (one, two) = ((1 << bits) - 1, (1 << (2 * bits)) - 1);
+        let both = one | one << 32;
+        for (index, four) in values.as_chunks_mut::<4>().0.iter_mut().enumerate() {
+            let word = word_at(bytes, index * 4 * bits) >> (64 - 4 * bits);
+            let pairs = word >> (2 * bits) | (word & two) << 32;
+            let lanes = pairs >> bits & both | (pairs & both) << 16;
+            *four = [lanes as u16, (lanes >> 16) as u16, (lanes >> 32) as u16, (lanes >> 48) as u16];
+        }
+    }
+    values.truncate(count);
+    values
+}
+
+/// `count` integers of 1 to 57 bits, converted.
+#[multiversion(targets("x86_64+avx2+bmi2"))]
+pub(super) fn unpack_wide<T: Clone + Default>(
+    bytes: &[u8],
+    bits: usize,
+    count: usize,
+    convert: impl Fn(u64) -> T,
+) -> Vec<T> {
+    let mut values = vec![T::default(); count];
+    for (index, value) in values.iter_mut().enumerate() {
+        *value = convert(word_at(bytes, index * bits) >> (64 - bits));
+    }
+    values
+}

@@ -1,0 +1,102 @@
+//! The numbers of a NetCDF-4 file, which is HDF5.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use arrow_array::types::*;
+use arrow_array::{ArrayRef, ArrowPrimitiveType, PrimitiveArray};
+use hdf5_reader::storage::DynStorage;
+use hdf5_reader::{Dataset, H5Type, Hdf5File, OpenOptions, SliceInfo, SliceInfoElem};
+use table::ColumnType;
+
+use super::failed;
+use crate::{Result, cf};
+
+/// The largest chunk, unpacked. Real ones are below 100 MiB.
+pub(super) const MAX_CHUNK_BYTES: usize = 1 << 30;
+/// Chunks that a read covers only in part are kept up to this size, for the reads that follow.
+const CHUNK_CACHE_BYTES: usize = 96 << 20;
+
+pub(super) struct File {
+    uncached: Hdf5File,
+    cached: Hdf5File,
+}
+
+impl File {
+    pub fn new(storage: DynStorage) -> Result<Self> {
+        let open = |cache_bytes| {
+            let options =
+                OpenOptions::default().with_chunk_cache_bytes(cache_bytes).with_max_chunk_bytes(MAX_CHUNK_BYTES);
+            Hdf5File::from_storage_with_options(storage.clone(), options).map_err(failed)
+        };
+        Ok(Self { uncached: open(0)?, cached: open(CHUNK_CACHE_BYTES)? })
+    }
+}
+
+pub(super) struct Array {
+    file: Arc<File>,
+    path: String,
+    kind: ColumnType,
+    shape: Vec<usize>,
+    uncached: OnceLock<Dataset>,
+    cached: OnceLock<Dataset>,
+}
+
+impl cf::Data for Array {
+    fn read(&self, ranges: &[Range<usize>]) -> Result<ArrayRef> {
+        match self.kind {
+            ColumnType::Int8 => self.read_as::<Int8Type>(ranges),
+            ColumnType::Int16 => self.read_as::<Int16Type>(ranges),
+            ColumnType::Int32 => self.read_as::<Int32Type>(ranges),
+            ColumnType::Int64 => self.read_as::<Int64Type>(ranges),
+            ColumnType::UInt8 => self.read_as::<UInt8Type>(ranges),
+            ColumnType::UInt16 => self.read_as::<UInt16Type>(ranges),
+            ColumnType::UInt32 => self.read_as::<UInt32Type>(ranges),
+            ColumnType::UInt64 => self.read_as::<UInt64Type>(ranges),
+            ColumnType::Float32 => self.read_as::<Float32Type>(ranges),
+            _ => self.read_as::<Float64Type>(ranges),
+        }
+    }
+
+    fn chunk_shape(&self) -> Option<Vec<usize>> {
+        let chunks = self.dataset(false).ok()?.chunks()?;
+        Some(chunks.iter().zip(&self.shape).map(|(&length, _)| (length as usize).max(1)).collect())
+    }
+}
+
+impl Array {
+    pub fn new(file: &Arc<File>, path: String, kind: ColumnType, shape: Vec<usize>) -> Self {
+        Self { file: file.clone(), path, kind, shape, uncached: OnceLock::new(), cached: OnceLock::new() }
+    }
+
+    fn dataset(&self, cached: bool) -> Result<&Dataset> {
+        let (file, kept) =
+            if cached { (&self.file.cached, &self.cached) } else { (&self.file.uncached, &self.uncached) };
+        if let Some(dataset) = kept.get() {
+            return Ok(dataset);
+        }
+        let mut dataset = file.dataset(&self.path).map_err(failed)?;
+        // A variable may have fewer records than its unlimited dimension. The rest are fill values.
+        let shape: Vec<u64> = self.shape.iter().map(|&length| length as u64).collect();
+        if dataset.shape() != shape {
+            dataset = dataset.with_padded_shape(&shape).map_err(failed)?;
+        }
+        Ok(kept.get_or_init(|| dataset))
+    }
+
+    fn read_as<T: ArrowPrimitiveType<Native: H5Type>>(&self, ranges: &[Range<usize>]) -> Result<ArrayRef> {
+        let slice =
+            |range: &Range<usize>| SliceInfoElem::Slice { start: range.start as u64, end: range.end as u64, step: 1 };
+        let dataset = self.dataset(self.leaves_much_of_its_chunks(ranges))?;
+        let values = dataset.read_slice::<T::Native>(&SliceInfo { selections: ranges.iter().map(slice).collect() });
+        Ok(Arc::new(PrimitiveArray::<T>::new(values.map_err(failed)?.into_raw_vec_and_offset().0.into(), None)))
+    }
+
+    fn leaves_much_of_its_chunks(&self, ranges: &[Range<usize>]) -> bool {
+        let Some(chunk) = cf::Data::chunk_shape(self) else { return false };
+        let unpacked = ranges.iter().zip(chunk).zip(&self.shape).map(|((range, chunk), &length)| {
+            range.end.next_multiple_of(chunk).min(length) - range.start / chunk * chunk
+        });
+        3 * ranges.iter().map(Range::len).product::<usize>() < 2 * unpacked.product::<usize>()
+    }
+}

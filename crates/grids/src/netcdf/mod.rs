@@ -1,0 +1,167 @@
+//! NetCDF in all its forms: classic, 64-bit offset, CDF-5 and NetCDF-4.
+
+mod classic;
+mod hdf5;
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use arrow_array::types::*;
+use arrow_array::{ArrayRef, ArrowPrimitiveType, PrimitiveArray, StringArray};
+use hdf5_reader::storage::{DynStorage, Storage, StorageBuffer};
+use netcdf_reader::{NcAttrValue, NcAttribute, NcDimension, NcFile, NcGroup, NcOpenOptions, NcType};
+use store::Blob;
+use table::ColumnType;
+
+use crate::archive::Member;
+use crate::cf::{self, Attribute, Attributes, Dataset, Dimension, Variable};
+use crate::error::content;
+use crate::{Error, Result};
+
+/// netCDF-C stores a variable under this prefix if it has a dimension's name and is not its coordinate.
+const NOT_A_COORDINATE: &str = "_nc4_non_coord_";
+
+pub(crate) fn open(member: &Member) -> Result<Dataset> {
+    let storage: DynStorage = Arc::new(BlobStorage(member.blob.clone()));
+    let options = NcOpenOptions { chunk_cache_bytes: 0, max_chunk_bytes: hdf5::MAX_CHUNK_BYTES, ..Default::default() };
+    let file = Arc::new(NcFile::from_storage_with_options(storage.clone(), options).map_err(failed)?);
+    let root = file.root_group().map_err(failed)?;
+    let numbers = match file.as_classic() {
+        Some(_) => Numbers::Classic(classic::File::new(&member.blob, &root.variables)?),
+        None => Numbers::Hdf5(Arc::new(hdf5::File::new(storage)?)),
+    };
+    let mut reader = Reader { file: &file, numbers, dataset: Dataset::new(&member.name) };
+    reader.add_group(root, "", &[])?;
+    Ok(reader.dataset)
+}
+
+fn failed(error: impl std::fmt::Display) -> Error {
+    content!("it is damaged, cut off or not valid NetCDF: {error}")
+}
+
+enum Numbers {
+    Classic(classic::File),
+    Hdf5(Arc<hdf5::File>),
+}
+
+struct Reader<'a> {
+    file: &'a Arc<NcFile>,
+    numbers: Numbers,
+    dataset: Dataset,
+}
+
+impl Reader<'_> {
+    fn add_group(&mut self, group: &NcGroup, path: &str, outer: &[Dimension]) -> Result<()> {
+        let own =
+            |it: &NcDimension| Dimension { name: it.name.as_str().into(), group: path.into(), size: it.size as usize };
+        // The library lists the dimensions of outer groups too.
+        let is_inherited = |dimension: &NcDimension| {
+            outer.iter().any(|it| *it.name == dimension.name && it.size as u64 == dimension.size)
+                && group.variables.iter().all(|variable| variable.name != dimension.name)
+        };
+        let defined = group.dimensions.iter().filter(|dimension| !is_inherited(dimension));
+        let visible: Vec<_> = defined.map(own).chain(outer.iter().cloned()).collect();
+        self.dataset.groups.push((path.into(), attributes(&group.attributes)));
+        for variable in &group.variables {
+            let name = variable.name.strip_prefix(NOT_A_COORDINATE).unwrap_or(&variable.name);
+            let Some(kind) = column_type(&variable.dtype) else {
+                self.dataset.unreadable.push(cf::join_path(path, name));
+                continue;
+            };
+            let find = |used: &NcDimension| {
+                let known = visible.iter().find(|it| *it.name == used.name && it.size as u64 == used.size);
+                known.cloned().unwrap_or_else(|| own(used))
+            };
+            let mut dimensions: Vec<_> = variable.dimensions.iter().map(find).collect();
+            // The last dimension of an array of characters runs along each text.
+            if variable.dtype == NcType::Char {
+                dimensions.pop();
+            }
+            let shape = dimensions.iter().map(|dimension| dimension.size).collect();
+            let stored_path = cf::join_path(path, &variable.name);
+            let data: Box<dyn cf::Data> = match &self.numbers {
+                _ if kind == ColumnType::Text => {
+                    Box::new(Texts { file: self.file.clone(), path: stored_path, shape, whole: OnceLock::new() })
+                }
+                Numbers::Classic(file) => Box::new(file.array(variable, kind, shape)),
+                Numbers::Hdf5(file) => Box::new(hdf5::Array::new(file, stored_path, kind, shape)),
+            };
+            let (name, group, attributes) = (name.to_owned(), path.into(), attributes(&variable.attributes));
+            self.dataset.variables.push(Arc::new(Variable { name, group, dimensions, kind, attributes, data }));
+        }
+        group.groups.iter().try_for_each(|inner| self.add_group(inner, &cf::join_path(path, &inner.name), &visible))
+    }
+}
+
+fn column_type(stored: &NcType) -> Option<ColumnType> {
+    Some(match stored {
+        NcType::Byte => ColumnType::Int8,
+        NcType::Short => ColumnType::Int16,
+        NcType::Int => ColumnType::Int32,
+        NcType::Int64 => ColumnType::Int64,
+        NcType::UByte => ColumnType::UInt8,
+        NcType::UShort => ColumnType::UInt16,
+        NcType::UInt => ColumnType::UInt32,
+        NcType::UInt64 => ColumnType::UInt64,
+        NcType::Float => ColumnType::Float32,
+        NcType::Double => ColumnType::Float64,
+        NcType::Char | NcType::String => ColumnType::Text,
+        NcType::Enum { base, .. } => column_type(base)?,
+        _ => return None,
+    })
+}
+
+fn attributes(stored: &[NcAttribute]) -> Attributes {
+    fn numbers<T: ArrowPrimitiveType>(values: &[T::Native]) -> Attribute {
+        Attribute::Numbers(Arc::new(PrimitiveArray::<T>::from_iter_values(values.iter().copied())))
+    }
+    let convert = |attribute: &NcAttribute| {
+        let value = match &attribute.value {
+            NcAttrValue::Chars(text) => Attribute::Text(text.clone()),
+            NcAttrValue::Strings(texts) => Attribute::Text(texts.join(" ")),
+            NcAttrValue::Bytes(values) => numbers::<Int8Type>(values),
+            NcAttrValue::Shorts(values) => numbers::<Int16Type>(values),
+            NcAttrValue::Ints(values) => numbers::<Int32Type>(values),
+            NcAttrValue::Int64s(values) => numbers::<Int64Type>(values),
+            NcAttrValue::UBytes(values) => numbers::<UInt8Type>(values),
+            NcAttrValue::UShorts(values) => numbers::<UInt16Type>(values),
+            NcAttrValue::UInts(values) => numbers::<UInt32Type>(values),
+            NcAttrValue::UInt64s(values) => numbers::<UInt64Type>(values),
+            NcAttrValue::Floats(values) => numbers::<Float32Type>(values),
+            NcAttrValue::Doubles(values) => numbers::<Float64Type>(values),
+            _ => return None,
+        };
+        Some((attribute.name.clone(), value))
+    };
+    Attributes(stored.iter().filter_map(convert).collect())
+}
+
+/// A text variable, which the library reads only whole.
+struct Texts {
+    file: Arc<NcFile>,
+    path: String,
+    shape: Vec<usize>,
+    whole: OnceLock<std::result::Result<ArrayRef, String>>,
+}
+
+impl cf::Data for Texts {
+    fn read(&self, ranges: &[Range<usize>]) -> Result<ArrayRef> {
+        let read = || {
+            let texts = self.file.read_variable_as_strings(&self.path).map_err(|error| failed(error).to_string())?;
+            Ok(Arc::new(StringArray::from(texts)) as ArrayRef)
+        };
+        cf::cut(self.whole.get_or_init(read).as_ref().map_err(|cause| content!("{cause}"))?, &self.shape, ranges)
+    }
+}
+
+struct BlobStorage(Blob);
+
+impl Storage for BlobStorage {
+    fn len(&self) -> u64 {
+        self.0.size()
+    }
+
+    fn read_range(&self, offset: u64, length: usize) -> hdf5_reader::error::Result<StorageBuffer> {
+        StorageBuffer::from_shared_owner(Arc::new(self.0.read(offset, length)?), 0, length)
+    }
+}

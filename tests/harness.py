@@ -1,0 +1,59 @@
+"""Runs the binary that WEATHER_MV names, as a user would, and reads what it wrote."""
+
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+ROOT = Path(__file__).parent.parent
+BINARY = os.environ.get("WEATHER_MV", ROOT / "target/debug/weather-mv")
+FAILED, WRONG_USAGE, REJECTED = 1, 2, 3
+
+
+@dataclass
+class Load:
+    out: Path
+    stdout: str
+    stderr: str
+
+    @property
+    def parts(self):
+        return sorted(self.out.glob("*.parquet"))
+
+    def arrow(self):
+        return pa.concat_tables(pq.read_table(part) for part in self.parts)
+
+    def columns(self):
+        return pq.read_schema(self.parts[-1]).names
+
+    def sql(self, query):
+        """The table is called `w`."""
+        db = duckdb.connect()
+        db.sql("SET TimeZone = 'UTC'")
+        db.read_parquet([str(part) for part in self.parts], union_by_name=True).create_view("w")
+        return db.sql(query).fetchall()
+
+    def one(self, query):
+        (row,) = self.sql(query)
+        return row[0] if len(row) == 1 else row
+
+
+def command(source, out, *options):
+    sources = source if isinstance(source, list) else [source]
+    return [str(word) for word in (BINARY, "-i", *sources, "-o", out, *options)]
+
+
+def run(words, expect=0, **how):
+    done = subprocess.run(words, capture_output=True, text=True, timeout=300, **how)
+    assert done.returncode in (expect if isinstance(expect, tuple) else (expect,)), done.stderr
+    assert "panicked" not in done.stderr, done.stderr
+    return done
+
+
+def load(source, out, *options, expect=0, **how):
+    done = run(command(source, out, *options), expect, **how)
+    return Load(Path(out), done.stdout, done.stderr)
