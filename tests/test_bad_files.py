@@ -37,7 +37,7 @@ BAD = {
     "empty": (b"", "it is empty"),
     "text": (b"time,t2m\n", "not GRIB, NetCDF"),
     "page": (b"\n<!DOCTYPE html>", "error page"),
-    "cut-edition-1": (TWO + ONE[:-9], "message 2 at byte 191: the file is cut off"),
+    "cut-edition-1": (TWO + ONE[:-9], "message 2 at byte 191: it is cut off"),
     "cut-edition-2": (ONE + TWO[:-40], "cut off"),
     "cut-at-start": (ONE + TWO[:3], "cut off"),
     "no-end": (ONE[:-1] + b"0" + TWO, "does not end where its length says"),

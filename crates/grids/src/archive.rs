@@ -1,16 +1,18 @@
-//! Unpacks a zip archive. The names inside are labels only: nothing is written under them.
+//! Takes files out of zip archives and out of gzip, bzip2 and zstd streams.
+//! The names inside an archive are labels only: nothing is written under them.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read, Write};
 
-use store::Blob;
+use store::{Blob, Tree};
 use zip::ZipArchive;
 use zip::result::ZipError;
 
 use crate::error::content;
 use crate::{Error, Result};
 
-/// The most that an archive may unpack to. Copernicus downloads reach tens of gigabytes.
+/// The most that a file may unpack to. Copernicus downloads reach tens of gigabytes.
 const MAX_UNPACKED_BYTES: u64 = 256 << 30;
+const BUFFER_BYTES: usize = 128 << 10;
 
 /// A file of its own, or a member of an archive.
 pub(crate) struct Member {
@@ -26,29 +28,87 @@ impl Member {
     }
 }
 
-/// The files in the archive, sorted by name. They share one temporary file.
-pub(crate) fn unpack(blob: &Blob) -> Result<Vec<Member>> {
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Wrapping {
+    Zip,
+    Gzip,
+    Bzip2,
+    Zstd,
+}
+
+impl Wrapping {
+    pub fn of(blob: &Blob) -> Result<Option<Self>> {
+        Ok(Self::of_head(&blob.read_up_to(0, 4)?))
+    }
+
+    fn of_head(head: &[u8]) -> Option<Self> {
+        match head {
+            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Some(Self::Zip),
+            [0x1f, 0x8b, 8, ..] => Some(Self::Gzip),
+            [b'B', b'Z', b'h', b'1'..=b'9', ..] => Some(Self::Bzip2),
+            // Parallel zstd starts with a frame that is to be skipped.
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
+            _ => None,
+        }
+    }
+}
+
+/// The files in `blob`, sorted by name: those of an archive, or else just itself. Streams are decompressed.
+pub(crate) fn unwrap(blob: &Blob) -> Result<Vec<Member>> {
+    let blob = match Wrapping::of(blob)? {
+        None | Some(Wrapping::Zip) => blob.clone(),
+        _ => Blob::spool(|spool| decompress(blob.reader(), spool, MAX_UNPACKED_BYTES).map(drop))?,
+    };
+    match Wrapping::of(&blob)? {
+        Some(Wrapping::Zip) => unzip(&blob),
+        _ => Ok(vec![Member { name: String::new(), blob }]),
+    }
+}
+
+/// Copies `input`, decompressed if it is a stream that is, and returns the length of the copy.
+fn decompress(mut input: impl BufRead, out: &mut dyn Write, room: u64) -> Result<u64> {
+    match Wrapping::of_head(input.fill_buf()?) {
+        Some(Wrapping::Gzip) => copy(flate2::bufread::MultiGzDecoder::new(input), out, room),
+        Some(Wrapping::Bzip2) => copy(bzip2::bufread::MultiBzDecoder::new(input), out, room),
+        Some(Wrapping::Zstd) => copy(zstd::Decoder::with_buffer(input)?, out, room),
+        _ => copy(input, out, room),
+    }
+}
+
+fn copy(input: impl Read, out: &mut dyn Write, room: u64) -> Result<u64> {
+    let mut input = BufReader::with_capacity(BUFFER_BYTES, input.take(room + 1));
+    match io::copy(&mut input, out).map_err(|error| Error::from(error).within("while unpacking it"))? {
+        length if length > room => Err(too_large()),
+        length => Ok(length),
+    }
+}
+
+fn too_large() -> Error {
+    content!("it unpacks to more than the limit of {} GiB", MAX_UNPACKED_BYTES >> 30)
+}
+
+/// The members share one temporary file.
+fn unzip(blob: &Blob) -> Result<Vec<Member>> {
     let mut archive = ZipArchive::new(blob.reader()).map_err(damaged)?;
-    let (mut places, mut total) = (Vec::new(), 0u64);
+    if archive.decompressed_size().is_some_and(|size| size > MAX_UNPACKED_BYTES.into()) {
+        return Err(too_large());
+    }
+    // The chunks of a Zarr store are compressed in a way that only the store may undo.
+    let has_store = archive.file_names().flatten().any(|name| name.rsplit('/').next().is_some_and(Tree::is_marker));
+    let (mut places, mut total) = (Vec::new(), 0);
     let unpacked = Blob::spool(|spool| {
         for index in 0..archive.len() {
-            let mut file = archive.by_index(index).map_err(damaged)?;
-            let (name, size) = (file.name().map_err(damaged)?.into_owned(), file.size());
-            if !file.is_file() || name.split('/').any(is_clutter) {
-                continue;
+            let file = archive.by_index(index).map_err(damaged)?;
+            let name = file.name().map_err(damaged)?.into_owned();
+            if file.is_file() && !name.split('/').any(is_clutter) {
+                let (input, room) = (BufReader::with_capacity(BUFFER_BYTES, file), MAX_UNPACKED_BYTES - total);
+                let copied = if has_store { copy(input, spool, room) } else { decompress(input, spool, room) };
+                let size = copied.map_err(|error| Member::blame(&name, error))?;
+                places.push((name, total, size));
+                total += size;
             }
-            if total.saturating_add(size) > MAX_UNPACKED_BYTES {
-                return Err(content!("it unpacks to more than the limit of {} GiB", MAX_UNPACKED_BYTES >> 30));
-            }
-            // Asking for one byte more reaches the end, where the checksum is compared.
-            let copied = io::copy(&mut file.by_ref().take(size + 1), spool);
-            if copied.map_err(|error| Member::blame(&name, error.into()))? != size {
-                return Err(Member::blame(&name, content!("it does not have the size that the archive gives")));
-            }
-            places.push((name, total, size));
-            total += size;
         }
-        Ok(())
+        Ok::<_, Error>(())
     })?;
     places.sort();
     places.into_iter().map(|(name, offset, size)| Ok(Member { name, blob: unpacked.window(offset, size)? })).collect()

@@ -2,6 +2,8 @@
 
 use table::{ColumnType, Field, Role};
 
+use crate::Geometry;
+
 /// The reference time of a forecast, or a file's time axis.
 pub const TIME: &str = "time";
 /// A time as text, where a timestamp cannot hold it.
@@ -16,6 +18,14 @@ pub const NUMBER: &str = "number";
 pub const LATITUDE: &str = "latitude";
 /// Degrees east.
 pub const LONGITUDE: &str = "longitude";
+/// The site that a point is nearest to.
+pub const SITE_NAME: &str = "site_name";
+/// How far the point is from that site.
+pub const SITE_DISTANCE: &str = "site_distance_km";
+/// The position as a shape.
+pub const GEO_POINT: &str = "geo_point";
+/// The grid cell as a shape.
+pub const GEO_POLYGON: &str = "geo_polygon";
 /// When the row was loaded.
 pub const IMPORT_TIME: &str = "data_import_time";
 /// The file that the row came from.
@@ -23,7 +33,7 @@ pub const URI: &str = "data_uri";
 /// The first `time` of that file.
 pub const FIRST_STEP: &str = "data_first_step";
 
-const STANDARD: [(&str, ColumnType, Role, &str, &str); 10] = [
+const STANDARD: [(&str, ColumnType, Role, &str, &str); 14] = [
     (TIME, ColumnType::Timestamp, Role::Time, "Time, or the reference time of a forecast", ""),
     (TIME_LABEL, ColumnType::Text, Role::Time, "Time in the file's own calendar or units", ""),
     (STEP, ColumnType::Float64, Role::Time, "Forecast step", "s"),
@@ -31,6 +41,10 @@ const STANDARD: [(&str, ColumnType, Role, &str, &str); 10] = [
     (NUMBER, ColumnType::Int64, Role::Coordinate, "Ensemble member", ""),
     (LATITUDE, ColumnType::Float64, Role::Position, "Latitude", "degrees_north"),
     (LONGITUDE, ColumnType::Float64, Role::Position, "Longitude", "degrees_east"),
+    (SITE_NAME, ColumnType::Text, Role::Coordinate, "Site that the point is nearest to", ""),
+    (SITE_DISTANCE, ColumnType::Float64, Role::Position, "Distance from the site to the point", "km"),
+    (GEO_POINT, ColumnType::Point, Role::Shape, "Position", ""),
+    (GEO_POLYGON, ColumnType::Polygon, Role::Shape, "Grid cell", ""),
     (IMPORT_TIME, ColumnType::Timestamp, Role::Provenance, "When the row was loaded", ""),
     (URI, ColumnType::Text, Role::Provenance, "Source file", ""),
     (FIRST_STEP, ColumnType::Timestamp, Role::Provenance, "First time in the source file", ""),
@@ -48,6 +62,17 @@ pub fn field(name: &str) -> Field {
 /// The columns that a load adds to every row.
 pub fn provenance() -> [Field; 3] {
     [IMPORT_TIME, URI, FIRST_STEP].map(field)
+}
+
+/// The columns that say where a row is.
+pub(crate) fn places(has_sites: bool, geometry: Geometry) -> Vec<Field> {
+    let sites = [SITE_NAME, SITE_DISTANCE].into_iter().filter(|_| has_sites);
+    [LATITUDE, LONGITUDE]
+        .into_iter()
+        .chain(sites)
+        .chain(geometry.columns().iter().map(|(key, _)| *key))
+        .map(field)
+        .collect()
 }
 
 /// Whether a standard column has this name, in any letter case.

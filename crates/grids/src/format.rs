@@ -14,27 +14,25 @@ const HDF5: &[u8] = b"\x89HDF\r\n\x1a\n";
 pub(crate) enum Format {
     Grib,
     NetCdf,
-    Zip,
+    Zarr,
+    GeoTiff,
 }
 
 impl Format {
-    /// The format of `blob`, or else what it seems to be instead.
+    /// The format of one file, or else what it seems to be instead.
     pub fn of(blob: &Blob) -> Result<std::result::Result<Self, &'static str>> {
         let head = blob.read_up_to(0, LONGEST_PREAMBLE + HDF5.len())?;
         let mut user_block_ends = (9..=LONGEST_PREAMBLE.ilog2()).filter_map(|power| head.get(1 << power..));
         Ok(match &head[..] {
             [] => Err("it is empty"),
             [b'C', b'D', b'F', 1 | 2 | 5, ..] => Ok(Self::NetCdf),
-            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Ok(Self::Zip),
-            [0x1f, 0x8b, ..] | [b'B', b'Z', b'h', ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => {
-                Err("it is compressed with gzip, bzip2 or zstd; decompress it first")
-            }
+            [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Ok(Self::GeoTiff),
             _ if head.starts_with(HDF5) || user_block_ends.any(|rest| rest.starts_with(HDF5)) => Ok(Self::NetCdf),
             _ if grib::find_start(&head).is_some() => Ok(Self::Grib),
             text if text.trim_ascii_start().starts_with(b"<") => {
-                Err("it is HTML or XML, perhaps the error page of a download, and not GRIB or NetCDF")
+                Err("it is HTML or XML, perhaps the error page of a download, and not weather data")
             }
-            _ => Err("it is not GRIB, NetCDF or a zip archive of those"),
+            _ => Err("it is not GRIB, NetCDF or GeoTIFF"),
         })
     }
 }
@@ -44,7 +42,8 @@ impl std::fmt::Display for Format {
         f.write_str(match self {
             Self::Grib => "GRIB",
             Self::NetCdf => "NetCDF",
-            Self::Zip => "a zip archive",
+            Self::Zarr => "Zarr",
+            Self::GeoTiff => "GeoTIFF",
         })
     }
 }

@@ -4,21 +4,24 @@
 //! [`Selection`] would load, and [`Source::slice`] gives the rows, whose values are decoded on demand.
 
 mod archive;
-mod area;
 mod cf;
 pub mod columns;
 mod error;
 mod format;
+mod geo;
+mod geotiff;
 mod grib;
+mod memo;
 mod netcdf;
 mod options;
 mod outline;
 mod selection;
 mod source;
+mod zarr;
 
-pub use area::Area;
 pub use error::{Error, InvalidOption, Result};
+pub use geo::{Area, Geometry, Site};
 pub use options::ReadOptions;
 pub use outline::Outline;
-pub use selection::{Dates, Selection, parse_time};
+pub use selection::{Dates, GribLayout, Selection, parse_time};
 pub use source::Source;

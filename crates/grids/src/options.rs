@@ -84,6 +84,8 @@ fn engine(name: &str) -> Result<Format, InvalidOption> {
     match name {
         "cfgrib" => Ok(Format::Grib),
         "netcdf4" | "h5netcdf" | "scipy" => Ok(Format::NetCdf),
+        "zarr" => Ok(Format::Zarr),
+        "rasterio" => Ok(Format::GeoTiff),
         _ => Err(InvalidOption(format!(
             "the engine {name} is not supported; leave it out, as formats are told by content"
         ))),

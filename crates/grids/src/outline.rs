@@ -1,11 +1,13 @@
 //! What a file would load as, known from its headers alone.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use table::{Field, MAX_COLUMNS, SchemaError, Slice};
 
 use crate::Result;
 use crate::error::content;
+use crate::geo::Matches;
 
 /// What a [`Selection`](crate::Selection) takes from a file.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +23,12 @@ pub struct Outline {
     pub values: u64,
     /// The file's earliest `time` in microseconds since 1970, whatever the selection.
     pub first_time: Option<i64>,
+    /// The file's latest `time`, whatever the selection.
+    pub last_time: Option<i64>,
+    /// The GRIB fields, variables and bands that the file has.
+    pub fields_read: usize,
+    /// How many of those give values.
+    pub fields_written: usize,
     /// The earliest and the latest `time` that are selected.
     pub times: Option<(i64, i64)>,
     /// The file's variables, selected or not.
@@ -31,6 +39,8 @@ pub struct Outline {
     pub left_out: Option<String>,
     /// What the user should know.
     pub notes: Vec<String>,
+    /// For each site, whether some grid of the file has it.
+    sites: BTreeMap<Arc<str>, bool>,
 }
 
 impl Outline {
@@ -55,6 +65,29 @@ impl Outline {
 
     pub(crate) fn add_file_time(&mut self, micros: i64) {
         self.first_time = Some(self.first_time.map_or(micros, |first| first.min(micros)));
+        self.last_time = self.last_time.max(Some(micros));
+    }
+
+    pub(crate) fn add_note(&mut self, note: &str) {
+        if !self.notes.iter().any(|known| known == note) {
+            self.notes.push(note.to_owned());
+        }
+    }
+
+    pub(crate) fn add_sites(&mut self, matches: &Matches) {
+        self.sites.extend(matches.inside.iter().map(|found| (found.site.clone(), true)));
+        for site in &matches.outside {
+            self.sites.entry(site.clone()).or_default();
+        }
+    }
+
+    /// Notes the sites that no grid of the file has.
+    pub(crate) fn conclude_sites(&mut self) {
+        let outside: Vec<_> =
+            std::mem::take(&mut self.sites).into_iter().filter(|(_, is_in)| !is_in).map(|(site, _)| site).collect();
+        if !outside.is_empty() {
+            self.notes.push(format!("these sites are outside its grid, and have no rows: {}", outside.join(", ")));
+        }
     }
 
     pub(crate) fn add_selected_time(&mut self, micros: i64) {
@@ -75,8 +108,9 @@ impl Outline {
             format!("{} to {}", extreme(f64::min), extreme(f64::max))
         };
         let (latitudes, longitudes) = (span(latitudes), span(longitudes));
-        self.left_out =
-            Some(format!("its grid, latitude {latitudes} and longitude {longitudes}, has no point in the area"));
+        self.left_out = Some(format!(
+            "its grid, latitude {latitudes} and longitude {longitudes}, has no point in the area or at a site"
+        ));
     }
 }
 

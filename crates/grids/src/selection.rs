@@ -6,20 +6,44 @@ use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{Area, InvalidOption, ReadOptions};
+use crate::{Area, Geometry, InvalidOption, ReadOptions, Site};
 
-/// Which variables, places and times to load. The default is everything.
+/// Which variables, places and times to load, and in what form. The default is everything.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Selection {
     /// Variables or coordinates, by column name or GRIB short name. None means all.
     pub variables: Vec<String>,
     /// Where.
     pub area: Option<Area>,
+    /// If there are any, only the point that is nearest to each.
+    pub sites: Vec<Site>,
     /// When.
     pub dates: Dates,
     /// How files are read.
     pub options: ReadOptions,
+    /// Which shapes each row gets.
+    pub geometry: Geometry,
+    /// Where the levels of GRIB fields go.
+    pub grib_layout: GribLayout,
+    /// The absolute path of a file with the positions of an unstructured GRIB grid.
+    pub grid_file: Option<String>,
+    /// The GeoTIFF tag that holds `time`.
+    pub start_time_tag: Option<String>,
+    /// The GeoTIFF tag that holds `valid_time`.
+    pub end_time_tag: Option<String>,
+}
+
+/// Where the levels of GRIB fields go.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum GribLayout {
+    /// Into rows: `t` where `isobaricInhPa = 500`.
+    #[default]
+    Levels,
+    /// Into the names of columns: `isobaricInhPa_500_instant_t`.
+    Wide,
 }
 
 /// A range of `time` that includes both ends.

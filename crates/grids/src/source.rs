@@ -1,42 +1,65 @@
-//! An opened file of any format.
+//! An opened source of any format.
 
-use store::Blob;
+use std::sync::Arc;
+
+use store::{Blob, Content, Tree};
 use table::Slice;
 
-use crate::archive::{self, Member};
+use crate::archive::{self, Member, Wrapping};
+use crate::cf::Dataset;
 use crate::error::{contained, content};
 use crate::format::Format;
 use crate::outline::Rows;
-use crate::{Outline, Result, Selection, cf, grib, netcdf};
+use crate::{Outline, Result, Selection, cf, geotiff, grib, netcdf, zarr};
 
 /// Endings that promise data, so that such a member of an archive is never passed over.
-const DATA_ENDINGS: [&str; 13] =
-    ["grib", "grib1", "grib2", "grb", "grb1", "grb2", "nc", "nc4", "cdf", "gz", "bz2", "zst", "zip"];
+const DATA_ENDINGS: &str = "grib grib1 grib2 grb grb1 grb2 nc nc4 cdf tif tiff gz bz2 zst zip";
 
-/// A file whose headers are indexed.
+/// A file or a Zarr store whose headers are indexed.
 pub struct Source {
     outline: Outline,
     parts: Vec<Box<dyn Rows>>,
     unpacked_bytes: u64,
 }
 
+/// What a source holds. The members of each kind are indexed together, so that they can share rows.
+struct Found<'a> {
+    selection: &'a Selection,
+    gribs: Vec<Member>,
+    datasets: Vec<Dataset>,
+    outline: Outline,
+}
+
 impl Source {
-    /// Reads the headers of `blob`, and works out what `selection` takes from it.
-    pub fn open(blob: &Blob, selection: &Selection) -> Result<Self> {
+    /// Reads the headers of `content`, and works out what `selection` takes from it.
+    pub fn open(content: &Content, selection: &Selection) -> Result<Self> {
         contained(|| {
-            let mut source = Self { outline: Outline::default(), parts: Vec::new(), unpacked_bytes: 0 };
-            let members = source.members(blob)?;
-            source.index(members, selection)?;
-            Ok(source)
+            let mut found = Found { selection, gribs: Vec::new(), datasets: Vec::new(), outline: Outline::default() };
+            let unpacked_bytes = match content {
+                Content::File(blob) => found.add_file(blob)?,
+                Content::Tree(tree) => found.add_store("", tree.clone()).map(|()| 0)?,
+            };
+            let (Found { gribs, datasets, mut outline, .. }, mut parts) = (found, Vec::<Box<dyn Rows>>::new());
+            if gribs.is_empty() && datasets.is_empty() {
+                return Err(content!("the zip archive holds no GRIB, NetCDF, Zarr or GeoTIFF"));
+            }
+            if !gribs.is_empty() {
+                parts.push(Box::new(grib::index(gribs, selection, &mut outline)?));
+            }
+            if !datasets.is_empty() {
+                parts.push(Box::new(cf::index(datasets, selection, &mut outline)?));
+            }
+            outline.conclude_sites();
+            Ok(Self { outline, parts, unpacked_bytes })
         })
     }
 
-    /// What the file would load as.
+    /// What the source would load as.
     pub fn outline(&self) -> &Outline {
         &self.outline
     }
 
-    /// How much temporary space the file takes while it is open.
+    /// How much temporary space the source takes while it is open.
     pub fn unpacked_bytes(&self) -> u64 {
         self.unpacked_bytes
     }
@@ -51,50 +74,70 @@ impl Source {
         }
         Err(content!("it has fewer slices than were asked for"))
     }
+}
 
-    fn members(&mut self, blob: &Blob) -> Result<Vec<(Format, Member)>> {
-        let format = Format::of(blob)?.map_err(|cause| content!("{cause}"))?;
-        if format != Format::Zip {
-            return Ok(vec![(format, Member { name: String::new(), blob: blob.clone() })]);
+impl Found<'_> {
+    /// Returns how many bytes were unpacked.
+    fn add_file(&mut self, blob: &Blob) -> Result<u64> {
+        let mut members = archive::unwrap(blob)?;
+        let unpacked = Wrapping::of(blob)?.map_or(0, |_| members.iter().map(|member| member.blob.size()).sum());
+        while let Some(root) =
+            members.iter().filter_map(|it| store_root(&it.name)).min_by_key(|root| root.len()).map(str::to_owned)
+        {
+            let inside = members.extract_if(.., |member| member.name.starts_with(&root));
+            let tree = Tree::of_blobs(inside.map(|member| (member.name[root.len()..].to_owned(), member.blob)));
+            let name = root.trim_end_matches('/');
+            self.add_store(name, Arc::new(tree)).map_err(|error| Member::blame(name, error))?;
         }
-        let mut members = Vec::new();
-        for member in archive::unpack(blob)? {
-            self.unpacked_bytes += member.blob.size();
-            let ending = member.name.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
-            match Format::of(&member.blob)? {
-                Ok(Format::Zip) => return Err(Member::blame(&member.name, content!("archives cannot be nested"))),
-                Ok(format) => members.push((format, member)),
-                Err(cause) if DATA_ENDINGS.contains(&&*ending) => {
-                    return Err(Member::blame(&member.name, content!("{cause}")));
-                }
-                Err(_) => self.outline.notes.push(format!("its member {} is not weather data", member.name)),
-            }
+        for member in members {
+            let name = member.name.clone();
+            self.add_member(member).map_err(|error| Member::blame(&name, error))?;
         }
-        if members.is_empty() {
-            return Err(content!("the zip archive holds no GRIB or NetCDF file"));
-        }
-        Ok(members)
+        Ok(unpacked)
     }
 
-    /// The members of each format are indexed together, so that they can share rows.
-    fn index(&mut self, members: Vec<(Format, Member)>, selection: &Selection) -> Result<()> {
-        let (mut messages, mut datasets) = (Vec::new(), Vec::new());
-        for (format, member) in members {
-            let blame = |error| Member::blame(&member.name, error);
-            match (format, selection.options.engine) {
-                (_, Some(engine)) if engine != format => {
-                    return Err(blame(content!("it is {format}, but the engine that was asked for reads {engine}")));
-                }
-                (Format::Grib, _) => messages.push(member),
-                _ => datasets.push(netcdf::open(&member).map_err(blame)?),
+    fn add_store(&mut self, name: &str, tree: Arc<Tree>) -> Result<()> {
+        self.check_engine(Format::Zarr)?;
+        self.datasets.push(zarr::open(name, tree)?);
+        Ok(())
+    }
+
+    fn add_member(&mut self, member: Member) -> Result<()> {
+        if Wrapping::of(&member.blob)?.is_some() {
+            return Err(content!("archives cannot be nested, nor files compressed twice"));
+        }
+        let ending = member.name.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
+        let format = match Format::of(&member.blob)? {
+            Ok(format) => format,
+            Err(cause) if member.name.is_empty() || DATA_ENDINGS.split(' ').any(|it| it == ending) => {
+                return Err(content!("{cause}"));
             }
-        }
-        if !messages.is_empty() {
-            self.parts.push(Box::new(grib::index(messages, selection, &mut self.outline)?));
-        }
-        if !datasets.is_empty() {
-            self.parts.push(Box::new(cf::index(datasets, selection, &mut self.outline)?));
+            Err(_) => {
+                self.outline.add_note(&format!("its member {} is not weather data", member.name));
+                return Ok(());
+            }
+        };
+        self.check_engine(format)?;
+        match format {
+            Format::Grib => self.gribs.push(member),
+            Format::GeoTiff => self.datasets.push(geotiff::open(&member, self.selection)?),
+            _ => self.datasets.push(netcdf::open(&member)?),
         }
         Ok(())
     }
+
+    fn check_engine(&self, format: Format) -> Result<()> {
+        match self.selection.options.engine {
+            Some(engine) if engine != format => {
+                Err(content!("it is {format}, but the engine that was asked for reads {engine}"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The folder, with its slash, that a member of this name makes a Zarr store or a part of one.
+fn store_root(name: &str) -> Option<&str> {
+    let (folder, file) = name.split_at(name.rfind('/').map_or(0, |slash| slash + 1));
+    Tree::is_marker(file).then_some(folder)
 }

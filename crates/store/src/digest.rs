@@ -29,6 +29,12 @@ pub struct Share {
 impl Share {
     /// The whole file.
     pub const WHOLE: Self = Self { range: 0..1, of: 1 };
+
+    /// The share of this many things.
+    pub(crate) fn of_count(&self, count: u64) -> Range<usize> {
+        let boundary = |part: usize| (u128::from(count) * part as u128 / self.of as u128) as usize;
+        boundary(self.range.start)..boundary(self.range.end)
+    }
 }
 
 impl Digest {
@@ -37,10 +43,13 @@ impl Digest {
         Self(XxHash3_128::oneshot(bytes))
     }
 
+    /// The digest of a value's JSON.
+    pub fn of_json(value: &impl Serialize) -> Self {
+        Self::of_bytes(&serde_json::to_vec(value).expect("all keys are text"))
+    }
+
     /// The digest of a share of `blob`. Those of all shares add up to that of the whole.
     pub fn of_blob(blob: &Blob, share: &Share) -> io::Result<Self> {
-        let blocks = u128::from(blob.size().div_ceil(BLOCK));
-        let boundary = |part: usize| (blocks * part as u128 / share.of as u128) as usize;
         let hash = |buffer: &mut Vec<u8>, index: usize| {
             let offset = index as u64 * BLOCK;
             buffer.resize(BLOCK.min(blob.size() - offset) as usize, 0);
@@ -48,11 +57,7 @@ impl Digest {
             Ok(Self(XxHash3_128::oneshot_with_seed(index as u64, buffer)))
         };
         // Long stretches keep reads sequential.
-        (boundary(share.range.start)..boundary(share.range.end))
-            .into_par_iter()
-            .with_min_len(16)
-            .map_init(Vec::new, hash)
-            .sum()
+        share.of_count(blob.size().div_ceil(BLOCK)).into_par_iter().with_min_len(16).map_init(Vec::new, hash).sum()
     }
 }
 
@@ -65,6 +70,12 @@ impl std::iter::Sum for Digest {
 impl std::fmt::Display for Digest {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.pad(&format!("{:032x}", self.0))
+    }
+}
+
+impl From<Digest> for u128 {
+    fn from(digest: Digest) -> Self {
+        digest.0
     }
 }
 

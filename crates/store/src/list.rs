@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use crate::durable::parent;
-use crate::{AtPath, Error, Object, Result};
+use crate::{AtPath, Error, Object, Result, Tree};
 
 /// Endings of files that describe a data file beside them.
 const SIDECARS: &[&str] =
@@ -72,10 +72,11 @@ fn find(input: &Path, is_ours: &dyn Fn(&Path) -> bool, found: &mut Matches) -> R
     };
     let rest = input.strip_prefix(base).expect("an ancestor is a prefix").to_string_lossy();
     let base = fs::canonicalize(if base.as_os_str().is_empty() { parent(base) } else { base }).at(input)?;
-    let mut add_folder = |folder: &Path| found.extend(files_below(folder, is_ours));
     if rest.is_empty() {
-        if !input.as_os_str().is_empty() {
-            add_folder(&base);
+        if Tree::is_root(&base) {
+            found.insert(base, None);
+        } else if !input.as_os_str().is_empty() {
+            found.extend(files_below(&base, is_ours));
         }
         return Ok(());
     }
@@ -105,6 +106,7 @@ fn find(input: &Path, is_ours: &dyn Fn(&Path) -> bool, found: &mut Matches) -> R
 }
 
 enum Kind {
+    /// Or a tree, which counts as one.
     File,
     Folder,
 }
@@ -121,13 +123,28 @@ fn walk(
     is_ours: &dyn Fn(&Path) -> bool,
 ) -> impl Iterator<Item = (PathBuf, std::result::Result<Kind, String>)> {
     let wanted = |path: &Path| !is_hidden(path) && !is_ours(path);
-    let entries = WalkDir::new(folder).min_depth(1).max_depth(depth).follow_links(true).into_iter();
-    entries.filter_entry(move |entry| wanted(entry.path())).filter_map(move |entry| match entry {
-        Ok(entry) if entry.file_type().is_dir() => Some((entry.into_path(), Ok(Kind::Folder))),
-        Ok(entry) => Some((entry.into_path(), Ok(Kind::File))),
-        // A link back to a folder above, which has no I/O error, holds nothing new.
-        Err(error) => Some((error.path().unwrap_or(folder).to_owned(), Err(error.io_error()?.to_string())))
-            .filter(|(path, _)| path == folder || wanted(path)),
+    let mut entries = WalkDir::new(folder).min_depth(1).max_depth(depth).follow_links(true).into_iter();
+    std::iter::from_fn(move || {
+        loop {
+            let found = match entries.next()? {
+                Ok(entry) if entry.file_type().is_dir() => {
+                    let is_tree = Tree::is_root(entry.path());
+                    if is_tree || !wanted(entry.path()) {
+                        entries.skip_current_dir();
+                    }
+                    (entry.into_path(), Ok(if is_tree { Kind::File } else { Kind::Folder }))
+                }
+                Ok(entry) => (entry.into_path(), Ok(Kind::File)),
+                Err(error) => match error.io_error() {
+                    Some(cause) => (error.path().unwrap_or(folder).to_owned(), Err(cause.to_string())),
+                    // A link back to a folder above holds nothing new.
+                    None => continue,
+                },
+            };
+            if found.0 == folder || wanted(&found.0) {
+                return Some(found);
+            }
+        }
     })
 }
 
@@ -144,7 +161,7 @@ fn is_sidecar(path: &Path) -> bool {
 mod tests {
     use super::*;
 
-    const FILES: &str = "a.nc a.nc.idx a.nc2 .hidden.nc b/a.nc b/c/d.nc b-1.nc odd[1]/x[2].nc out/ours.nc";
+    const FILES: &str = "a.nc a.nc.idx a.nc2 .hidden.nc b/a.nc b/c/d.nc b-1.nc odd[1]/x[2].nc out/ours.nc y.zarr/.zgroup z.zarr/zarr.json z.zarr/v/0";
 
     fn listed(inputs: &[&str]) -> Result<String> {
         let temporary = tempfile::tempdir().unwrap();
@@ -174,7 +191,8 @@ mod tests {
             (&["od"], "odd[1]/x[2].nc"),
             (&["odd[1]/x[2].nc", "odd[1]/*.nc"], "odd[1]/x[2].nc"),
             (&["b/../a.nc", "a.nc", "a.nc.idx", ".hidden.nc"], ".hidden.nc a.nc"),
-            (&[""], "a.nc a.nc2 b/a.nc b/c/d.nc b-1.nc odd[1]/x[2].nc !b/broken.nc"),
+            (&[""], "a.nc a.nc2 b/a.nc b/c/d.nc b-1.nc odd[1]/x[2].nc y.zarr z.zarr !b/broken.nc"),
+            (&["*.zarr", "z.zarr/"], "y.zarr z.zarr"),
         ] {
             assert_eq!(listed(inputs).unwrap(), files, "{inputs:?}");
         }
@@ -182,7 +200,7 @@ mod tests {
 
     #[test]
     fn an_input_that_names_nothing_is_an_error() {
-        for inputs in [&["a.nc", "z*"][..], &["no/such/folder/*"], &["a.nc.idx"]] {
+        for inputs in [&["a.nc", "q*"][..], &["no/such/folder/*"], &["a.nc.idx"]] {
             assert!(matches!(listed(inputs), Err(Error::NoMatch(_))), "{inputs:?}");
         }
         assert!(matches!(list(&[String::new()], &|_| false), Err(Error::NoMatch(_))));

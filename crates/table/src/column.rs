@@ -46,26 +46,38 @@ pub type Unpack = Arc<dyn Fn(&[u16]) -> ArrayRef + Send + Sync>;
 impl Column {
     /// The same timestamp, in microseconds since 1970, in every row.
     pub fn timestamp(micros: i64) -> Self {
-        Self::constant(TimestampMicrosecondArray::from(vec![micros]).with_timezone("UTC"))
+        Self::each(TimestampMicrosecondArray::from(vec![micros]).with_timezone("UTC"))
     }
 
     /// The same double in every row.
     pub fn double(value: f64) -> Self {
-        Self::constant(Float64Array::from(vec![value]))
+        Self::each(Float64Array::from(vec![value]))
     }
 
     /// The same integer in every row.
     pub fn integer(value: i64) -> Self {
-        Self::constant(Int64Array::from(vec![value]))
+        Self::each(Int64Array::from(vec![value]))
     }
 
     /// The same text in every row.
     pub fn text(value: &str) -> Self {
-        Self::constant(StringArray::from(vec![value]))
+        Self::each(StringArray::from(vec![value]))
     }
 
-    fn constant(value: impl Array + 'static) -> Self {
-        Self::Pattern(Pattern { values: Arc::new(value), repeat: 1 })
+    /// A pattern that gives each of `values` one row in turn.
+    pub fn each(values: impl Array + 'static) -> Self {
+        Self::Pattern(Pattern { values: Arc::new(values), repeat: 1 })
+    }
+
+    /// The `length` rows from `start` on.
+    pub fn slice(&self, start: usize, length: usize) -> Result<Self> {
+        Ok(match self {
+            Self::Pattern(_) => self.take(&(start as u32..(start + length) as u32).collect())?,
+            Self::Packed(Packed { codes, unpack }) => {
+                Self::Packed(Packed { codes: codes.slice(start, length), unpack: unpack.clone() })
+            }
+            Self::Plain(values) => Self::Plain(values.slice(start, length)),
+        })
     }
 
     /// The rows at `indices`, known in the same way as before.
@@ -87,6 +99,7 @@ impl Column {
     /// One value for each of the column's `rows` rows.
     pub fn expand(&self, rows: usize) -> Result<ArrayRef> {
         Ok(match self {
+            Self::Pattern(Pattern { values, repeat: 1 }) if values.len() == rows => values.clone(),
             Self::Pattern(pattern) => {
                 let places = pattern.runs(rows).flat_map(|(place, count)| std::iter::repeat_n(place as u32, count));
                 take(&pattern.values, &UInt32Array::from_iter_values(places), None)?

@@ -1,5 +1,6 @@
 //! Lays encoded column chunks out as a Parquet file.
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::sync::Arc;
 
@@ -11,28 +12,50 @@ use parquet::file::metadata::{
 };
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::SchemaDescPtr;
+use serde_json::json;
 
 use crate::encode::Chunk;
-use crate::{Result, Schema};
+use crate::{ColumnType, Result, Schema};
 
 const MAGIC: &[u8] = b"PAR1";
 const FORMAT_VERSION: i32 = 2;
 const CREATED_BY: &str = concat!("weather-mv version ", env!("CARGO_PKG_VERSION"));
 
-/// A schema in the two forms that a footer holds.
+/// A schema in the forms that a footer holds.
 pub(crate) struct FileLayout {
     parquet: SchemaDescPtr,
-    arrow: KeyValue,
+    metadata: Vec<KeyValue>,
 }
 
 impl FileLayout {
     pub fn new(schema: &Schema) -> Self {
-        let arrow = schema.arrow();
+        let geo = geo_metadata(schema).map(|geo| ("geo", geo));
+        let arrow = schema
+            .arrow()
+            .with_metadata(geo.iter().map(|(key, geo)| (key.to_string(), geo.clone())).collect::<HashMap<_, _>>());
+        let metadata = [(ARROW_SCHEMA_META_KEY, encode_arrow_schema(&arrow))].into_iter().chain(geo);
         Self {
             parquet: Arc::new(ArrowSchemaConverter::new().convert(&arrow).expect("Parquet has every column type")),
-            arrow: KeyValue::new(ARROW_SCHEMA_META_KEY.to_owned(), encode_arrow_schema(&arrow)),
+            metadata: metadata.map(|(key, value)| KeyValue::new(key.to_owned(), value)).collect(),
         }
     }
+}
+
+/// What GeoParquet 1.1 says of the columns of shapes, if there are any. Their reference system is its default.
+fn geo_metadata(schema: &Schema) -> Option<String> {
+    let shapes = schema.columns().iter().filter_map(|column| {
+        let mut entry = match column.field.kind {
+            ColumnType::Point => json!({ "geometry_types": ["Point"] }),
+            ColumnType::Polygon => {
+                json!({ "geometry_types": ["Polygon", "MultiPolygon"], "orientation": "counterclockwise" })
+            }
+            _ => return None,
+        };
+        (entry["encoding"], entry["edges"]) = ("WKB".into(), "spherical".into());
+        Some((column.name.clone(), entry))
+    });
+    let columns: serde_json::Map<_, _> = shapes.collect();
+    Some(json!({ "version": "1.1.0", "primary_column": columns.keys().next()?, "columns": columns }).to_string())
 }
 
 /// Pages go straight to the sink. The library's `append_column` would copy them twice on the way.
@@ -99,9 +122,9 @@ impl<'a, W: Write + Send> ParquetFile<'a, W> {
     }
 
     pub fn finish(mut self) -> Result<W> {
-        let FileLayout { parquet, arrow } = self.layout;
-        let (writer, arrow) = (Some(CREATED_BY.to_owned()), Some(vec![arrow.clone()]));
-        let file = FileMetaData::new(FORMAT_VERSION, self.rows as i64, writer, arrow, parquet.clone(), None);
+        let FileLayout { parquet, metadata } = self.layout;
+        let (writer, metadata) = (Some(CREATED_BY.to_owned()), Some(metadata.clone()));
+        let file = FileMetaData::new(FORMAT_VERSION, self.rows as i64, writer, metadata, parquet.clone(), None);
         let mut footer = Vec::new();
         ParquetMetaDataWriter::new(&mut footer, &ParquetMetaData::new(file, self.groups)).finish()?;
         declare_type_defined_order(&mut footer, parquet.num_columns());

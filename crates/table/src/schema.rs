@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 /// The most columns that a table may have. It is BigQuery's limit.
 pub const MAX_COLUMNS: usize = 10_000;
 
-/// The type of a column. Timestamps are microseconds in UTC.
+/// The type of a column. Timestamps are microseconds in UTC, and shapes are well-known binary.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[expect(missing_docs, reason = "the names say it all")]
@@ -26,6 +26,8 @@ pub enum ColumnType {
     Float64,
     Timestamp,
     Text,
+    Point,
+    Polygon,
 }
 
 impl ColumnType {
@@ -44,6 +46,7 @@ impl ColumnType {
             Self::Float64 => DataType::Float64,
             Self::Timestamp => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
             Self::Text => DataType::Utf8,
+            Self::Point | Self::Polygon => DataType::Binary,
         }
     }
 
@@ -97,6 +100,8 @@ pub enum Role {
     Variable,
     /// Where the row came from.
     Provenance,
+    /// Its point or cell as a shape.
+    Shape,
 }
 
 /// A column as a file describes it.

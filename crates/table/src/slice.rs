@@ -15,8 +15,11 @@ pub struct Slice {
 
 pub(crate) enum Supply {
     Ready(Column),
-    Deferred(Box<dyn Fn() -> std::result::Result<Column, SourceError> + Send + Sync>),
+    Deferred(Reader),
+    Shared(u128, Reader),
 }
+
+type Reader = Box<dyn Fn() -> std::result::Result<Column, SourceError> + Send + Sync>;
 
 impl Slice {
     /// A slice of `rows` rows, without columns.
@@ -43,6 +46,17 @@ impl Slice {
         self.columns.push((key, Supply::Deferred(Box::new(move || read().map_err(Into::into)))));
     }
 
+    /// Adds a column that is costly to make, and that is the same in every slice that gives this `identity`.
+    /// It is made and encoded once for all of them. `make` must not hold a file open, nor use Rayon.
+    pub fn share<E: Into<SourceError>>(
+        &mut self,
+        key: Arc<str>,
+        identity: u128,
+        make: impl Fn() -> std::result::Result<Column, E> + Send + Sync + 'static,
+    ) {
+        self.columns.push((key, Supply::Shared(identity, Box::new(move || make().map_err(Into::into)))));
+    }
+
     /// Reads the columns one by one.
     pub fn columns(&self) -> impl Iterator<Item = Result<(&str, Cow<'_, Column>)>> {
         self.columns.iter().map(|(key, supply)| Ok((&**key, supply.read(self.rows)?)))
@@ -63,7 +77,7 @@ impl Slice {
         const BYTES_PER_COLUMN: usize = 300;
         const BYTES_PER_VALUE: usize = 4;
         let values = |supply: &Supply| match supply {
-            Supply::Ready(Column::Pattern(_)) => 0,
+            Supply::Ready(Column::Pattern(_)) | Supply::Shared(..) => 0,
             _ => self.rows,
         };
         self.columns.iter().map(|(_, supply)| BYTES_PER_COLUMN + BYTES_PER_VALUE * values(supply)).sum()
@@ -74,7 +88,7 @@ impl Supply {
     pub(crate) fn read(&self, rows: usize) -> Result<Cow<'_, Column>> {
         let column = match self {
             Self::Ready(column) => Cow::Borrowed(column),
-            Self::Deferred(read) => Cow::Owned(read().map_err(Error::Source)?),
+            Self::Deferred(read) | Self::Shared(_, read) => Cow::Owned(read().map_err(Error::Source)?),
         };
         if !column.fits(rows) {
             return Err(Error::Mismatch(format!("a column does not have the {rows} rows of its slice")));

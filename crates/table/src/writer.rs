@@ -1,15 +1,18 @@
 //! Gathers slices into row groups, and encodes their columns on all threads.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
 
-use crate::encode::{Chunk, ColumnEncoder, Segment};
+use crate::encode::{Chunk, ColumnEncoder, Identity, Segment};
 use crate::file::{FileLayout, ParquetFile};
-use crate::{Error, Result, Schema, Slice};
+use crate::slice::Supply;
+use crate::{Column, Error, Result, Schema, Slice};
 
 /// Small slices are gathered until a row group has this many rows,
 const GROUP_ROWS: usize = 1_000_000;
@@ -142,7 +145,10 @@ impl<'a, W: Write + Send> Writer<'a, W> {
                 return Ok(());
             }
             let (group, column) = (&groups[task / encoders.len()], task % encoders.len());
-            let chunk = encoders[column].encode(group.segments(column)?)?;
+            let chunk = match group.shared_identity(column) {
+                Some(identity) => encoders[column].encode_once(identity, || group.segments(column))?,
+                None => encoders[column].encode(group.segments(column)?)?,
+            };
             turns.lock().expect("no thread panics while it writes").offer(task, chunk)?;
         };
         (0..rayon::current_num_threads())
@@ -177,12 +183,31 @@ impl<'a> RowGroup<'a> {
         Ok(Self { slices, holders, starts })
     }
 
+    /// Stands for the column's chunk, if all slices that have the column share it.
+    fn shared_identity(&self, column: usize) -> Option<u128> {
+        let mut identity = Identity::default();
+        for &(index, place) in self.holders.get(column).filter(|holders| !holders.is_empty())? {
+            let Supply::Shared(shared, _) = self.slices[index].columns[place].1 else { return None };
+            identity.add_numbers(&[self.starts[index], self.starts[index + 1], self.starts[self.slices.len()]]);
+            identity.add(&shared.to_le_bytes());
+        }
+        Some(identity.finish())
+    }
+
     fn segments(&self, column: usize) -> Result<Vec<Segment>> {
-        let (mut segments, mut row) = (Vec::new(), 0);
+        let (mut segments, mut row, mut made) = (Vec::new(), 0, foldhash::HashMap::default());
         for &(index, place) in &self.holders[column] {
             let slice = &self.slices[index];
             Segment::absent(self.starts[index] - row).append_to(&mut segments);
-            let column = slice.columns[place].1.read(slice.rows())?.into_owned();
+            let supply = &slice.columns[place].1;
+            let read = || supply.read(slice.rows()).map(Cow::into_owned);
+            let column = match supply {
+                Supply::Shared(identity, _) => match made.entry(*identity) {
+                    Entry::Occupied(known) => Column::clone(known.get()),
+                    Entry::Vacant(room) => room.insert(read()?).clone(),
+                },
+                _ => read()?,
+            };
             Segment { rows: slice.rows(), column: Some(column) }.append_to(&mut segments);
             row = self.starts[index + 1];
         }

@@ -31,7 +31,7 @@ mod summary;
 
 pub use error::{Error, Result};
 pub use event::{Event, Observer};
-pub use grids::{Area, Dates, InvalidOption, ReadOptions, Selection, parse_time};
+pub use grids::{Area, Dates, Geometry, GribLayout, InvalidOption, ReadOptions, Selection, Site, parse_time};
 pub use jiff::Timestamp;
 pub use load::Load;
 pub use output::Output;

@@ -33,6 +33,7 @@ pub(crate) fn of(output: &Output, listing: &Listing, request: &Request, observer
     let sources = Sources::new(&request.selection);
     let Survey { plan, mut summary, .. } = plan::survey(listing, request, &history, &sources, observer)?;
     summary.files_loaded = plan.sources.len();
+    plan.sources.iter().for_each(|source| source.count_fields(&mut summary));
     summary.new_versions = plan.sources.iter().filter(|source| source.is_new_version).count();
     summary.rows = plan.sources.iter().map(|source| source.rows).sum();
     summary.parts = plan.units.len().min(if let Output::File(_) = output { 1 } else { usize::MAX });
@@ -49,7 +50,8 @@ fn estimated_bytes(plan: &Plan, sources: &Sources, parts: usize) -> Option<u64> 
     let files = (SAMPLED_ROWS / mean_rows).clamp(*SAMPLED_FILES.start(), *SAMPLED_FILES.end());
     let spacing = plan.sources.len().div_ceil(files as usize);
     for (index, source) in plan.sources.iter().enumerate().step_by(spacing) {
-        let (opened, provenance, mut rows) = (sources.open(&source.object).ok()?, provenance(plan, index), 0);
+        let (opened, provenance, mut rows) =
+            (sources.open(&source.object, source.growth.from).ok()?, provenance(plan, index), 0);
         let stride = source.rows.div_ceil(SAMPLED_ROWS).min(source.slices as u64) as usize;
         for index in (stride / 2..source.slices).step_by(stride) {
             let mut slice = opened.source.slice(index).ok()?;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use store::{AtPath, Digest};
 use table::{Column, Format, SourceError, Writer};
 
-use crate::plan::{Piece, Plan, Unit};
+use crate::plan::{Piece, Plan, PlannedSource, Unit};
 use crate::sources::{Opened, Sources};
 use crate::{Error, Event, Observer, Result};
 
@@ -139,14 +139,14 @@ impl<'a> Runner<'a> {
     }
 
     fn open(&self, piece: &Piece) -> std::result::Result<(Arc<Opened>, Digest), SourceError> {
-        let object = &self.plan.sources[piece.source].object;
-        let opened = self.sources.open(object)?;
+        let PlannedSource { object, growth, .. } = &self.plan.sources[piece.source];
+        let opened = self.sources.open(object, growth.from)?;
         if self.pieces_left[piece.source].load(Relaxed) > 1 {
             self.sources.keep(object, &opened);
         } else {
             self.sources.release(object);
         }
-        let digest = Digest::of_blob(&opened.blob, &self.plan.share(piece))?;
+        let digest = opened.content.digest(&self.plan.share(piece))?;
         Ok((opened, digest))
     }
 
@@ -160,7 +160,11 @@ impl<'a> Runner<'a> {
             Ok(())
         };
         let damage = is_suspect.then(read_all).and_then(std::result::Result::err);
-        let change = self.plan.sources[piece.source].object.check_unchanged().err();
+        // A source in several pieces is checked once, when they are tallied.
+        let source = &self.plan.sources[piece.source];
+        let change = (is_suspect || piece.slices.len() == source.slices)
+            .then(|| source.object.check_unchanged().err())
+            .flatten();
         change.map(|cause| cause.to_string()).or(damage.map(|cause| cause.to_string()))
     }
 }

@@ -1,10 +1,12 @@
 //! Opens source files, and keeps a few open from the plan to the run.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use grids::{Selection, Source};
-use store::{Blob, Object};
+use jiff::Timestamp;
+use store::{Content, Object};
 
 /// The first few files stay open, which saves a small load from reading their headers twice.
 const KEPT_FILES: usize = 4;
@@ -13,8 +15,9 @@ const KEPT_ARCHIVES: usize = 32;
 const KEPT_UNPACKED_BYTES: u64 = 8 << 30;
 
 pub(crate) struct Opened {
-    pub blob: Blob,
+    pub content: Content,
     pub source: Source,
+    from: Option<Timestamp>,
 }
 
 pub(crate) struct Sources<'a> {
@@ -27,12 +30,17 @@ impl<'a> Sources<'a> {
         Self { selection, kept: Mutex::default() }
     }
 
-    pub fn open(&self, object: &Object) -> grids::Result<Arc<Opened>> {
-        if let Some(opened) = self.kept().get(&object.uri) {
+    /// With `from`, times before that are left out.
+    pub fn open(&self, object: &Object, from: Option<Timestamp>) -> grids::Result<Arc<Opened>> {
+        if let Some(opened) = self.kept().get(&object.uri).filter(|opened| opened.from == from) {
             return Ok(opened.clone());
         }
-        let blob = Blob::open(object)?;
-        Ok(Arc::new(Opened { source: Source::open(&blob, self.selection)?, blob }))
+        let mut selection = Cow::Borrowed(self.selection);
+        if from > selection.dates.start {
+            selection.to_mut().dates.start = from;
+        }
+        let content = object.open()?;
+        Ok(Arc::new(Opened { source: Source::open(&content, &selection)?, content, from }))
     }
 
     /// Keeps the file open until it is [released](Self::release).

@@ -34,8 +34,12 @@ pub struct Summary {
     pub files_outside: usize,
     /// The files that added no rows, each with the cause.
     pub rejected: Vec<Notice>,
-    /// What else the user should know.
+    /// What else the user should know, with the first file that it is true of.
     pub notes: Vec<Notice>,
+    /// The GRIB fields, variables and bands in the files that were loaded or are outside the selection.
+    pub fields_read: usize,
+    /// How many of those gave values. The others were not selected, or were copies.
+    pub fields_written: usize,
     /// The rows that were added.
     pub rows: u64,
     /// The Parquet files that were added.

@@ -6,17 +6,21 @@ use arrow_array::UInt32Array;
 
 use super::shape::places;
 
-/// Blocks grow up to this many rows. Two global fields of 0.25° then share the dictionary of their packed integers.
-const BLOCK_ROWS: usize = 1 << 21;
 /// A chunk is read in parts only beyond this many values. netCDF-C's default chunks are smaller.
 const LARGEST_WHOLE_CHUNK: usize = 5 << 20;
 /// A selection along one dimension is read stretch by stretch if it has no more than this many.
 const MOST_STRETCHES: usize = 4;
 
-/// Which combinations of the indices along some axes are selected.
+/// For each combination of the indices along some axes, how many rows it gives: 0 or 1, or one for each of its sites.
 pub(super) struct Condition {
     pub axes: Vec<usize>,
-    pub keep: Vec<bool>,
+    pub copies: Vec<u32>,
+}
+
+impl Condition {
+    pub fn keeping(axes: &[usize], keep: impl Iterator<Item = bool>) -> Self {
+        Self { axes: axes.to_vec(), copies: keep.map(u32::from).collect() }
+    }
 }
 
 /// Every combination of one range along each dimension is a block.
@@ -28,15 +32,20 @@ pub(super) struct Blocks {
 }
 
 impl Blocks {
-    /// `chunk` gives the shape of the chunks, and is called only if there can be several blocks.
-    pub fn new(shape: &[usize], mut conditions: Vec<Condition>, chunk: impl FnOnce() -> Vec<usize>) -> Self {
+    /// Blocks grow up to `most_rows`. `chunk` gives the shape of the chunks, and is called only if there can be several blocks.
+    pub fn new(
+        shape: &[usize],
+        mut conditions: Vec<Condition>,
+        most_rows: usize,
+        chunk: impl FnOnce() -> Vec<usize>,
+    ) -> Self {
         let mut kept: Vec<Option<Vec<bool>>> = vec![None; shape.len()];
         for condition in &conditions {
             for (place, &axis) in condition.axes.iter().enumerate() {
                 let stride: usize = condition.axes[place + 1..].iter().map(|&axis| shape[axis]).product();
                 let mut any = vec![false; shape[axis]];
-                for (index, part) in condition.keep.chunks(stride).enumerate() {
-                    any[index % shape[axis]] |= part.contains(&true);
+                for (index, part) in condition.copies.chunks(stride).enumerate() {
+                    any[index % shape[axis]] |= part.iter().any(|&copies| copies > 0);
                 }
                 let all = kept[axis].get_or_insert_with(|| any.clone());
                 all.iter_mut().zip(any).for_each(|(all, any)| *all &= any);
@@ -44,20 +53,20 @@ impl Blocks {
         }
         let mut stretches: Vec<_> =
             kept.iter().zip(shape).map(|(kept, &length)| stretches_of(kept.as_deref(), length)).collect();
-        if conditions.iter().any(|condition| !condition.keep.contains(&true)) {
+        if conditions.iter().any(|condition| condition.copies.iter().all(|&copies| copies == 0)) {
             stretches = vec![Vec::new()];
         }
-        conditions.retain(|Condition { axes, keep }| match axes[..] {
-            _ if !keep.contains(&false) || !keep.contains(&true) => false,
-            [axis] => stretches.get(axis).into_iter().flatten().any(|range| keep[range.clone()].contains(&false)),
-            _ => true,
+        conditions.retain(|Condition { axes, copies }| match axes[..] {
+            _ if stretches.iter().any(Vec::is_empty) => false,
+            [axis] => stretches[axis].iter().flat_map(|range| &copies[range.clone()]).any(|&copies| copies != 1),
+            _ => copies.iter().any(|&copies| copies != 1),
         });
         let longest = |stretches: &Vec<Range<usize>>| stretches.iter().map(Range::len).max().unwrap_or(0);
         let extents: Vec<usize> = stretches.iter().map(longest).collect();
-        let ranges = if extents.iter().product::<usize>() <= BLOCK_ROWS {
+        let ranges = if extents.iter().product::<usize>() <= most_rows {
             stretches
         } else {
-            split(&stretches, &extents, chunk())
+            split(&stretches, &extents, chunk(), most_rows)
         };
         Self { shape: shape.to_vec(), ranges, conditions }
     }
@@ -90,12 +99,18 @@ impl Blocks {
     }
 
     fn selected(&self, ranges: &[Range<usize>]) -> Option<UInt32Array> {
-        let kept = self.conditions.iter().map(|Condition { axes, keep }| {
+        let copies = self.conditions.iter().map(|Condition { axes, copies }| {
             let shape: Vec<_> = axes.iter().map(|&axis| self.shape[axis]).collect();
-            places(ranges, axes, &shape).into_iter().map(|place| keep[place as usize]).collect::<Vec<_>>()
+            places(ranges, axes, &shape).into_iter().map(|place| copies[place as usize]).collect::<Vec<_>>()
         });
-        let kept = kept.reduce(|all, next| all.into_iter().zip(next).map(|(all, next)| all & next).collect())?;
-        Some(UInt32Array::from_iter_values((0..).zip(kept).filter_map(|(row, is_kept)| is_kept.then_some(row))))
+        let copies = copies.reduce(|all, next| all.into_iter().zip(next).map(|(all, next)| all * next).collect())?;
+        Some(
+            (0..)
+                .zip(copies)
+                .flat_map(|(row, copies)| std::iter::repeat_n(row, copies as usize))
+                .collect::<Vec<_>>()
+                .into(),
+        )
     }
 }
 
@@ -121,17 +136,22 @@ fn stretches_of(kept: Option<&[bool]>, length: usize) -> Vec<Range<usize>> {
 }
 
 /// Cuts at the edges of chunks, so that none is unpacked twice. Blocks grow along the last dimensions first.
-fn split(stretches: &[Vec<Range<usize>>], extents: &[usize], mut chunk: Vec<usize>) -> Vec<Vec<Range<usize>>> {
+fn split(
+    stretches: &[Vec<Range<usize>>],
+    extents: &[usize],
+    mut chunk: Vec<usize>,
+    most_rows: usize,
+) -> Vec<Vec<Range<usize>>> {
     let volume = |lengths: &[usize]| -> usize { lengths.iter().zip(extents).map(|(a, b)| *a.min(b)).product() };
     if volume(&chunk) > LARGEST_WHOLE_CHUNK {
         for axis in 0..chunk.len() {
-            chunk[axis] = chunk[axis].min(extents[axis]).div_ceil(volume(&chunk).div_ceil(BLOCK_ROWS));
+            chunk[axis] = chunk[axis].min(extents[axis]).div_ceil(volume(&chunk).div_ceil(most_rows));
         }
     }
     let mut lengths = chunk.clone();
     for axis in (0..lengths.len()).rev() {
         let others = volume(&lengths) / lengths[axis].min(extents[axis]);
-        lengths[axis] = (BLOCK_ROWS / others).max(chunk[axis]);
+        lengths[axis] = (most_rows / others).max(chunk[axis]);
     }
     let cut = |axis: usize, stretch: &Range<usize>| {
         let Range { start, end } = *stretch;
@@ -156,7 +176,7 @@ mod tests {
     use super::*;
 
     fn lengths(shape: &[usize], chunk: &[usize]) -> Vec<usize> {
-        let blocks = Blocks::new(shape, Vec::new(), || chunk.to_vec());
+        let blocks = Blocks::new(shape, Vec::new(), 1 << 21, || chunk.to_vec());
         assert_eq!(blocks.rows(), shape.iter().product::<usize>() as u64);
         blocks.block(0).0.iter().map(Range::len).collect()
     }
@@ -173,10 +193,10 @@ mod tests {
 
     #[test]
     fn conditions_select_exactly_their_rows() {
-        let scattered = Condition { axes: vec![0], keep: (0..20).map(|time| time % 3 == 0).collect() };
-        let diagonal = Condition { axes: vec![2, 1], keep: (0..12).map(|place| place / 3 == place % 3).collect() };
+        let scattered = Condition::keeping(&[0], (0..20).map(|time| time % 3 == 0));
+        let diagonal = Condition::keeping(&[2, 1], (0..12).map(|place| place / 3 == place % 3));
         let shape = [20, 3, 4];
-        let blocks = Blocks::new(&shape, vec![scattered, diagonal], Vec::new);
+        let blocks = Blocks::new(&shape, vec![scattered, diagonal], 1 << 21, Vec::new);
         let (ranges, selected) = blocks.block(0);
         let all = places(&ranges, &[0, 1, 2], &shape);
         let selected: Vec<_> = selected.unwrap().values().iter().map(|&row| all[row as usize]).collect();

@@ -4,12 +4,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Float64Type;
-use arrow_array::{Array, ArrayRef, Float64Array, make_array, new_empty_array};
+use arrow_array::types::{Float16Type, Float64Type};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, Float32Array, Float64Array, make_array, new_empty_array};
 use arrow_buffer::Buffer;
 use table::ColumnType;
 
 use crate::Result;
+
+/// The largest chunk, unpacked. Real ones are below 200 MiB.
+pub(crate) const MAX_CHUNK_BYTES: usize = 1 << 30;
 
 /// A file with all its groups.
 pub(crate) struct Dataset {
@@ -20,11 +23,19 @@ pub(crate) struct Dataset {
     pub groups: Vec<(Arc<str>, Attributes)>,
     /// The paths of variables whose type no column can have.
     pub unreadable: Vec<String>,
+    /// What the user should know.
+    pub notes: Vec<String>,
 }
 
 impl Dataset {
     pub fn new(name: &str) -> Self {
-        Self { name: name.to_owned(), variables: Vec::new(), groups: Vec::new(), unreadable: Vec::new() }
+        Self {
+            name: name.to_owned(),
+            variables: Vec::new(),
+            groups: Vec::new(),
+            unreadable: Vec::new(),
+            notes: Vec::new(),
+        }
     }
 }
 
@@ -96,20 +107,56 @@ pub(crate) fn width(kind: ColumnType) -> usize {
     kind.arrow().primitive_width().unwrap_or_default()
 }
 
-/// The numbers that aligned, little-endian `bytes` hold.
+/// The numbers that little-endian `bytes` hold.
 pub(crate) fn numbers(kind: ColumnType, bytes: Buffer) -> Result<ArrayRef> {
     let empty = new_empty_array(&kind.arrow()).into_data().into_builder();
-    Ok(make_array(empty.len(bytes.len() / width(kind)).buffers(vec![bytes]).build()?))
+    Ok(make_array(empty.len(bytes.len() / width(kind)).buffers(vec![bytes]).align_buffers(true).build()?))
+}
+
+/// The numbers that little-endian, half-precision `bytes` hold.
+pub(crate) fn from_halves(bytes: &[u8]) -> ArrayRef {
+    type Half = <Float16Type as ArrowPrimitiveType>::Native;
+    Arc::new(Float32Array::from_iter_values(bytes.as_chunks().0.iter().map(|&half| Half::from_le_bytes(half).to_f32())))
 }
 
 /// Numbers as doubles, with NaN for NULL; none for other arrays.
-pub(super) fn doubles(numbers: &ArrayRef) -> Vec<f64> {
+pub(crate) fn doubles(numbers: &ArrayRef) -> Vec<f64> {
     let values =
         |doubles: ArrayRef| doubles.as_primitive::<Float64Type>().iter().map(|it| it.unwrap_or(f64::NAN)).collect();
     table::cast(numbers, ColumnType::Float64).map(values).unwrap_or_default()
 }
 
+/// Values that are in memory, with their shape.
+struct Held(ArrayRef, Vec<usize>);
+
+impl Data for Held {
+    fn read(&self, ranges: &[Range<usize>]) -> Result<ArrayRef> {
+        super::cut(&self.0, &self.1, ranges)
+    }
+}
+
 impl Variable {
+    /// A variable of the root group, for a format that has to make its coordinates up.
+    pub fn of_values(
+        name: &str,
+        dimensions: &[Dimension],
+        kind: ColumnType,
+        values: ArrayRef,
+        texts: &[(&str, &str)],
+    ) -> Arc<Self> {
+        let attributes =
+            Attributes(texts.iter().map(|&(name, text)| (name.to_owned(), Attribute::Text(text.to_owned()))).collect());
+        let data = Box::new(Held(values, dimensions.iter().map(|dimension| dimension.size).collect()));
+        Arc::new(Self {
+            name: name.to_owned(),
+            group: "".into(),
+            dimensions: dimensions.to_vec(),
+            kind,
+            attributes,
+            data,
+        })
+    }
+
     pub fn path(&self) -> String {
         join_path(&self.group, &self.name)
     }

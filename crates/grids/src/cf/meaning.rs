@@ -46,7 +46,7 @@ impl Meaning {
         lists.iter().find(|(names, _)| names.contains(&name)).map_or(Self::Other, |&(_, meaning)| meaning)
     }
 
-    fn of(variable: &Variable) -> Self {
+    pub fn of(variable: &Variable) -> Self {
         let text = |name| variable.attributes.text(name).to_ascii_lowercase();
         let (units, standard_name, axis) = (text("units"), text("standard_name"), text("axis"));
         let by_name = Self::of_name(&variable.name);
@@ -76,6 +76,19 @@ impl Meaning {
             _ => Self::Other,
         }
     }
+}
+
+/// `x` or `y`, if the variable is such an axis of a projection.
+pub(super) fn projected_axis(variable: &Variable) -> Option<char> {
+    if variable.dimensions.len() != 1 || Meaning::of(variable) != Meaning::Projected {
+        return None;
+    }
+    let words = [variable.attributes.text("standard_name"), variable.attributes.text("axis"), &variable.name];
+    words.map(str::to_ascii_lowercase).iter().find_map(|word| match word.as_str() {
+        "x" | "rlon" | "easting" | "grid_longitude" | "west_east" => Some('x'),
+        "y" | "rlat" | "northing" | "grid_latitude" | "south_north" => Some('y'),
+        word => word.strip_prefix("projection_")?.chars().next(),
+    })
 }
 
 pub(super) struct Coordinate {
@@ -109,7 +122,7 @@ pub(super) fn sort(dataset: &Dataset) -> Sorted {
     }
     let mut sorted = Sorted { data: Vec::new(), coordinates: Vec::new() };
     for ((variable, named_in), describes) in variables.iter().zip(named_in).zip(describes) {
-        let is_mapping = !variable.attributes.text("grid_mapping_name").is_empty() && variable.size() <= 1;
+        let is_mapping = is_grid_mapping(variable) && variable.size() <= 1;
         if (describes || is_mapping) && !(variable.is_axis() && variable.size() > 1) {
             continue;
         }
@@ -129,6 +142,10 @@ pub(super) fn sort(dataset: &Dataset) -> Sorted {
         }
     }
     sorted
+}
+
+pub(super) fn is_grid_mapping(variable: &Variable) -> bool {
+    ["grid_mapping_name", "crs_wkt", "spatial_ref"].iter().any(|name| !variable.attributes.text(name).is_empty())
 }
 
 /// The names of a variable's bounds and grid mappings. The long form of the latter is `crs: x y`.

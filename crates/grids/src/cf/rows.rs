@@ -9,12 +9,13 @@ use table::{Column, Pattern, Role, Slice, column_name};
 
 use super::blocks::{Blocks, Condition};
 use super::dataset::{Dataset, Variable, below, doubles};
+use super::places::Places;
 use super::series::{self, Series};
 use super::shape::broadcast;
 use super::sheet::{Context, Sheet, SheetColumn};
-use super::{frame, meaning};
+use super::{frame, located, meaning};
 use crate::archive::Member;
-use crate::columns::{LATITUDE, LONGITUDE};
+use crate::columns::{self, LATITUDE, LONGITUDE};
 use crate::error::{contained, content};
 use crate::outline::Rows;
 use crate::{Area, Outline, ReadOptions, Result, Selection};
@@ -23,30 +24,39 @@ use crate::{Area, Outline, ReadOptions, Result, Selection};
 const MAX_ROWS: usize = 1 << 50;
 
 pub(crate) struct CfRows {
-    sheets: Vec<(Sheet, Blocks)>,
+    sheets: Vec<(Sheet, Blocks, Option<Arc<Places>>)>,
 }
 
 /// Indexes the members of an archive together, so that those with the same coordinates share rows.
 pub(crate) fn index(datasets: Vec<Dataset>, selection: &Selection, outline: &mut Outline) -> Result<CfRows> {
     let mut sheets: Vec<Sheet> = Vec::new();
-    for dataset in &datasets {
-        let blame = |error| Member::blame(&dataset.name, error);
-        refuse_unreadable(dataset, selection).map_err(blame)?;
-        for sheet in sheets_of(dataset, &selection.options, outline).map_err(blame)? {
+    for mut dataset in datasets {
+        let name = dataset.name.clone();
+        let blame = |error| Member::blame(&name, error);
+        refuse_unreadable(&dataset, selection).and_then(|()| located::add_positions(&mut dataset)).map_err(blame)?;
+        dataset.notes.iter().for_each(|note| outline.add_note(note));
+        outline.fields_read += dataset.unreadable.len();
+        for sheet in sheets_of(&dataset, &selection.options, outline).map_err(blame)? {
             merge(&mut sheets, sheet).map_err(blame)?;
         }
     }
     select_variables(&mut sheets, selection, outline);
-    if selection.area.is_some() && !sheets.is_empty() && sheets.iter().all(|sheet| sheet.coordinate(LATITUDE).is_none())
-    {
-        return Err(content!("it has no latitudes and longitudes, so an area cannot be selected"));
+    let selects_places = selection.area.is_some() || !selection.sites.is_empty();
+    if selects_places && !sheets.is_empty() && sheets.iter().all(|sheet| sheet.coordinate(LATITUDE).is_none()) {
+        return Err(content!("it has no latitudes and longitudes, so places cannot be selected"));
     }
     let mut rows = CfRows { sheets: Vec::new() };
     for sheet in sheets {
-        let Some(blocks) = select_rows(&sheet, selection, outline)? else { continue };
+        let places = Places::of(&sheet, selection)?;
+        let Some(blocks) = select_rows(&sheet, places.as_deref(), selection, outline)? else { continue };
+        outline.fields_written += sheet.variables.len();
         outline.add_slices(blocks.count(), blocks.rows(), sheet.variables.len());
         sheet.columns().try_for_each(|column| outline.add_field(column.field.clone()))?;
-        rows.sheets.push((sheet, blocks));
+        if places.is_some() {
+            let fields = columns::places(!selection.sites.is_empty(), selection.geometry);
+            fields.into_iter().try_for_each(|field| outline.add_field(field))?;
+        }
+        rows.sheets.push((sheet, blocks, places));
     }
     Ok(rows)
 }
@@ -139,10 +149,12 @@ fn select_variables(sheets: &mut Vec<Sheet>, selection: &Selection, outline: &mu
             || column.series.as_ref().is_some_and(|it| answers_to(&it.variable, name))
     };
     for sheet in sheets.iter() {
+        outline.fields_read += sheet.variables.len();
         outline.variables.extend(sheet.variables.iter().map(|column| column_name(&column.field.key)));
         let times = sheet.dates.as_ref().and_then(|column| column.series.as_ref()?.whole().ok());
-        let first = times.and_then(|times| times.as_primitive::<TimestampMicrosecondType>().iter().flatten().min());
-        first.into_iter().for_each(|first| outline.add_file_time(first));
+        let times =
+            times.into_iter().flat_map(|times| times.as_primitive::<TimestampMicrosecondType>().iter().flatten());
+        times.for_each(|time| outline.add_file_time(time));
     }
     sheets.retain_mut(|sheet| {
         let had_variables = !sheet.variables.is_empty();
@@ -163,8 +175,13 @@ fn select_variables(sheets: &mut Vec<Sheet>, selection: &Selection, outline: &mu
     }
 }
 
-/// The blocks that the dates and the area leave of a sheet, if any.
-fn select_rows(sheet: &Sheet, selection: &Selection, outline: &mut Outline) -> Result<Option<Blocks>> {
+/// The blocks that the dates and the places leave of a sheet, if any.
+fn select_rows(
+    sheet: &Sheet,
+    places: Option<&Places>,
+    selection: &Selection,
+    outline: &mut Outline,
+) -> Result<Option<Blocks>> {
     let mut conditions = Vec::new();
     let times = match sheet.dates.as_ref().and_then(|column| Some((column, column.series.as_ref()?))) {
         Some((column, series)) => Some((column, series.whole()?.as_primitive::<TimestampMicrosecondType>())),
@@ -187,14 +204,18 @@ fn select_rows(sheet: &Sheet, selection: &Selection, outline: &mut Outline) -> R
             outline.leave_out_times(first, last);
             return Ok(None);
         }
-        let keep = times.iter().map(|time| time.is_some_and(|time| selection.dates.contains(time))).collect();
-        conditions.push(Condition { axes: column.axes.clone(), keep });
+        let keep = times.iter().map(|time| time.is_some_and(|time| selection.dates.contains(time)));
+        conditions.push(Condition::keeping(&column.axes, keep));
     }
-    if let Some(area) = selection.area {
+    if !selection.sites.is_empty() {
+        let Some(places) = places else { return Ok(None) };
+        places.report(outline);
+        conditions.extend(places.condition());
+    } else if let Some(area) = selection.area {
         let Some(inside) = area_conditions(sheet, area, outline)? else { return Ok(None) };
         conditions.extend(inside);
     }
-    let blocks = Blocks::new(&sheet.shape, conditions, || chunk_shape(sheet));
+    let blocks = Blocks::new(&sheet.shape, conditions, selection.geometry.slice_rows(), || chunk_shape(sheet));
     if blocks.rows() == 0 {
         return Ok(None);
     }
@@ -211,8 +232,8 @@ fn area_conditions(sheet: &Sheet, area: Area, outline: &mut Outline) -> Result<O
         *degrees = doubles(series.whole()?);
         let keep = degrees.iter().map(|&degrees| has(&area, degrees));
         match conditions.last_mut().filter(|last| last.axes == *axes) {
-            Some(last) => last.keep.iter_mut().zip(keep).for_each(|(both, keep)| *both &= keep),
-            None => conditions.push(Condition { axes: axes.clone(), keep: keep.collect() }),
+            Some(last) => last.copies.iter_mut().zip(keep).for_each(|(both, keep)| *both &= u32::from(keep)),
+            None => conditions.push(Condition::keeping(axes, keep)),
         }
     }
     if conditions.is_empty() {
@@ -236,12 +257,12 @@ fn chunk_shape(sheet: &Sheet) -> Vec<usize> {
 
 impl Rows for CfRows {
     fn slice_count(&self) -> usize {
-        self.sheets.iter().map(|(_, blocks)| blocks.count()).sum()
+        self.sheets.iter().map(|(_, blocks, _)| blocks.count()).sum()
     }
 
     fn slice(&self, mut index: usize) -> Result<Slice> {
         let mut sheets = self.sheets.iter();
-        let (sheet, blocks) = loop {
+        let (sheet, blocks, places) = loop {
             let next = sheets.next().expect("the index is below the count");
             match index.checked_sub(next.1.count()) {
                 Some(rest) => index = rest,
@@ -252,7 +273,8 @@ impl Rows for CfRows {
         let mut slice =
             Slice::new(selected.as_ref().map_or_else(|| ranges.iter().map(Range::len).product(), |it| it.len()));
         let block = Arc::new((ranges, selected));
-        for column in sheet.columns() {
+        places.iter().for_each(|places| places.add_columns(&mut slice, &block));
+        for column in sheet.columns().filter(|_| block.1.as_ref().is_none_or(|selected| !selected.is_empty())) {
             let (block, column, key) = (block.clone(), column.clone(), column.field.key.clone());
             let is_coordinate = column.field.role != Role::Variable;
             let read = move || {

@@ -90,7 +90,7 @@ impl Unpacking {
             ColumnType::UInt64 => self.plain::<UInt64Type>(&raw)?,
             ColumnType::Float32 => self.plain::<Float32Type>(&raw)?,
             ColumnType::Float64 => self.plain::<Float64Type>(&raw)?,
-            ColumnType::Text | ColumnType::Timestamp => Column::Plain(raw),
+            _ => Column::Plain(raw),
         })
     }
 
@@ -135,6 +135,7 @@ impl Unpacking {
             masks.push(mask(values, |value| !is_nan(value)));
         }
         masks.extend(self.valid.map(|(low, high)| mask(values, |value| (low <= value.as_()) & (value.as_() <= high))));
+        masks.push(raw.nulls().map(|nulls| nulls.inner().clone()));
         masks.into_iter().flatten().reduce(|all, next| &all & &next).map(NullBuffer::new)
     }
 }

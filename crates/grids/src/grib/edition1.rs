@@ -3,10 +3,10 @@
 use std::sync::LazyLock;
 
 use super::field::{self, Field, Unsupported};
-use super::grid::Grid;
+use super::grid::{Grid, Shape};
 use super::keys::{Keys, Template};
 use super::octets::Octets;
-use super::packing::{Data, Packing, Scale};
+use super::packing::{Data, Packing};
 use super::product::Product;
 use super::scan::{Scanner, Visit};
 use super::timing::Timing;
@@ -16,6 +16,8 @@ use crate::error::content;
 const ECMWF: i64 = 98;
 const NCEP: i64 = 7;
 const JMA: i64 = 34;
+/// That of second-order packing.
+const LONGEST_DATA_HEADER: u64 = 64;
 /// Code table 3: the types whose two octets are a top and a bottom.
 const LAYERS: [i64; 12] = [101, 104, 106, 108, 110, 112, 114, 116, 120, 121, 128, 141];
 
@@ -88,15 +90,24 @@ pub(super) fn read_message(scanner: &mut Scanner, start: u64, visit: Visit) -> R
     if data_end < at + 11 || data_end + 4 > end {
         return Err(content!("the lengths of its sections do not add up"));
     }
-    let header = scanner.read(at, 11)?;
-    let packing = packing(Octets(&header), keys.require("decimalScaleFactor")?)?;
+    let header = scanner.read(at, (data_end - at).min(LONGEST_DATA_HEADER) as usize)?;
+    let packing = Packing::of_edition1(&header, keys.require("decimalScaleFactor")?)?;
     scanner.check_end(end)?;
 
     let data = match packing {
         _ if !has_own_bitmap => {
             Err(Unsupported("it names a bitmap of the centre's and does not include it".to_owned()))
         }
-        packing => packing.map(|packing| Data { packing, bitmap, values: at + 11..data_end, count: None }),
+        packing => packing.map(|(packing, header_length)| {
+            let mut data = Data { packing, bitmap, values: at + header_length..data_end, count: None };
+            // Nothing else confirms which points of a reduced grid a sub-area has.
+            let is_reduced = grid.as_ref().is_ok_and(|grid| matches!(grid.shape, Shape::Reduced(_)));
+            if is_reduced && data.is_seekable() && !is_large {
+                let bits = (8 * (data_end - data.values.start)).saturating_sub(u64::from(header[3] & 0x0f));
+                data.count = bits.checked_div(data.packing.bits.into()).map(|count| count as usize);
+            }
+            data
+        }),
     };
     let product = Product::of(&keys);
     let timing = Timing::of_edition1(&keys, &product.step_type)?;
@@ -133,16 +144,4 @@ fn product_keys(section: &[u8]) -> Result<Keys> {
         keys.read(template!(NCEP_MEMBER), from(41));
     }
     Ok(keys)
-}
-
-/// Section 4 up to octet 11. Code table 11 explains the flags.
-fn packing(section: Octets, decimal: i64) -> Result<std::result::Result<Packing, Unsupported>> {
-    let flags = section.byte(4)?;
-    let unsupported = |what: &str| Ok(Err(Unsupported(format!("it has {what}"))));
-    match (flags & 0x80 != 0, flags & 0x40 != 0, flags & 0x10 != 0) {
-        (true, ..) => unsupported("spectral coefficients"),
-        (_, true, _) => unsupported("second-order packing"),
-        (.., true) => unsupported("IEEE or matrix packing"),
-        _ => Packing::simple(section.byte(11)?, Scale::new(section.ibm(7)?, section.signed(5, 2)?, decimal)).map(Ok),
-    }
 }

@@ -9,7 +9,7 @@ use super::field::{self, Field, Unsupported};
 use super::grid::Grid;
 use super::keys::{Keys, Template};
 use super::octets::Octets;
-use super::packing::{Data, Packing, Scale};
+use super::packing::{Data, Packing};
 use super::product::Product;
 use super::scan::{Scanner, Visit};
 use super::timing::Timing;
@@ -72,7 +72,7 @@ pub(super) fn read_message(scanner: &mut Scanner, start: u64, visit: Visit) -> R
                 let keys = product_keys(&sections)?;
                 let representation = Octets(&sections[5]);
                 let (count, values) = (Some(representation.unsigned(6, 4)? as usize), offset + 5..offset + length);
-                let data = packing(representation)?
+                let data = Packing::of_edition2(&sections[5])?
                     .and_then(|packing| Ok(Data { packing, bitmap: bitmap.clone()?, values, count }));
                 let field = Field {
                     product: Product::of(&keys),
@@ -139,15 +139,4 @@ fn product_keys(sections: &[Bytes; 6]) -> Result<Keys> {
 fn template_supported(keys: &Keys) -> std::result::Result<(), Unsupported> {
     let number = keys.get("productDefinitionTemplateNumber").unwrap_or_default();
     Template::product(number as u64).map(drop).ok_or_else(|| Unsupported(format!("it has product template 4.{number}")))
-}
-
-/// Section 5.
-fn packing(section: Octets) -> Result<std::result::Result<Packing, Unsupported>> {
-    match section.unsigned(10, 2)? {
-        0 => {
-            let scale = Scale::new(section.ieee(12)?, section.signed(16, 2)?, section.signed(18, 2)?);
-            Packing::simple(section.byte(20)?, scale).map(Ok)
-        }
-        template => Ok(Err(Unsupported(format!("it has the packing of template 5.{template}")))),
-    }
 }

@@ -16,14 +16,24 @@ const ENSEMBLE_TYPES: [i64; 2] = [10, 11];
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Unsupported(pub String);
 
+pub(super) type Supported<T> = Result<T, Unsupported>;
+
+/// A header that was read without error, and found to be [`Unsupported`].
+macro_rules! unsupported {
+    ($($cause:tt)*) => {
+        Ok(Err($crate::grib::field::Unsupported(format!($($cause)*))))
+    };
+}
+pub(super) use unsupported;
+
 pub(super) struct Field {
     pub product: Arc<Product>,
     pub timing: Timing,
     pub number: Option<i64>,
     /// The direction and frequency of a wave spectrum.
     pub spectrum: Option<(i64, i64)>,
-    pub grid: Result<Arc<Grid>, Unsupported>,
-    pub data: Result<Data, Unsupported>,
+    pub grid: Supported<Arc<Grid>>,
+    pub data: Supported<Data>,
     /// Which member of an archive the field is in.
     pub member: usize,
     /// The bytes of the sections that the field brings.

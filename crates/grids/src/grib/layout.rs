@@ -1,36 +1,54 @@
-//! Which points of a grid become rows, and in which order.
+//! Which points of a grid become rows, in which order, and the columns that say where they are.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use arrow_array::{Float64Array, UInt32Array};
-use table::{Column, Pattern};
+use arrow_array::{Float64Array, Int64Array, UInt32Array};
+use store::{Digest, Object};
+use table::{Column, ColumnType, Field as TableField, Pattern, Role, Slice};
 
-use super::field::Field;
-use super::grid::Grid;
-use crate::Area;
+use super::grid::{Grid, Shape};
+use super::grid_file;
+use crate::columns::{self, LATITUDE, LONGITUDE};
+use crate::error::content;
+use crate::geo::{Matches, Mesh, Positions};
+use crate::memo::Memo;
+use crate::{Geometry, Outline, Result, Selection};
 
-/// A larger grid is cut into bands of at most this many rows.
-const BAND_ROWS: usize = 1 << 21;
+/// The index of a point in an unstructured grid.
+const CELL: &str = "cell";
 
-/// The rows of a set of points, latitude by latitude. Grids that store those points in any order share it.
+/// The rows of a set of points. Grids that store those points in any order share it.
 pub(super) struct Layout {
     /// The first grid with these points.
     pub grid: Arc<Grid>,
-    /// The columns of that grid that are in the area.
+    /// Stands for the grid and the selection of its points.
+    identity: Digest,
+    grid_file: Option<String>,
+    geometry: Geometry,
+    mesh: OnceLock<std::result::Result<Option<Mesh>, String>>,
+    chosen: Chosen,
+}
+
+enum Chosen {
+    All,
+    /// Of a lattice, these columns in each of these rows.
+    Box {
+        rows: Vec<usize>,
+        columns: Vec<usize>,
+    },
+    Listed(Vec<u32>),
+    Sites(Matches),
+}
+
+/// Where a grid with a layout's points has each of the layout's rows and columns. Empty if they are the same.
+#[derive(Default)]
+pub(super) struct Alignment {
+    rows: Vec<usize>,
     columns: Vec<usize>,
-    pub bands: Vec<Band>,
 }
 
-pub(super) struct Band {
-    /// The rows of the grid that the band has.
-    grid_rows: Vec<usize>,
-    pub rows: usize,
-    pub latitude: Column,
-    pub longitude: Column,
-}
-
-/// The stored points that make up a band.
+/// The stored points that make up some rows.
 pub(super) struct Picks {
     pub stored: Range<usize>,
     /// For each row, which of those it has; `None` if that is all of them, in order.
@@ -38,53 +56,214 @@ pub(super) struct Picks {
 }
 
 impl Layout {
-    pub fn new(grid: Arc<Grid>, area: Option<Area>) -> Self {
-        let inside = |axis: &[f64], has: fn(&Area, f64) -> bool| -> Vec<usize> {
-            (0..axis.len()).filter(|&i| area.is_none_or(|area| has(&area, axis[i]))).collect()
-        };
-        let pattern = |axis: &[f64], places: &[usize], repeat| {
-            let values = Arc::new(Float64Array::from_iter_values(places.iter().map(|&i| axis[i])));
-            Column::Pattern(Pattern { values, repeat })
-        };
-        let columns = inside(&grid.longitudes, Area::has_longitude);
-        let rows = if columns.is_empty() { Vec::new() } else { inside(&grid.latitudes, Area::has_latitude) };
-        let longitude = pattern(&grid.longitudes, &columns, 1);
-        let band_count = (rows.len() * columns.len()).div_ceil(BAND_ROWS).max(1);
-        let bands = rows.chunks(rows.len().div_ceil(band_count).max(1)).map(|rows| Band {
-            grid_rows: rows.to_vec(),
-            rows: rows.len() * columns.len(),
-            latitude: pattern(&grid.latitudes, rows, columns.len()),
-            longitude: longitude.clone(),
-        });
-        Self { bands: bands.collect(), columns, grid }
+    /// Files of one grid share its layout, so that its positions are worked out once.
+    pub fn of(grid: &Arc<Grid>, selection: &Selection) -> Result<Arc<Self>> {
+        static KNOWN: Memo<Digest, Layout> = Memo::new(8 << 20);
+        let grid_file = selection.grid_file.clone().filter(|_| matches!(grid.shape, Shape::Unstructured { .. }));
+        let version = grid_file.as_ref().and_then(|path| Object::at(path.as_ref()).ok());
+        let identity =
+            Digest::of_json(&(grid.digest, selection.area, &selection.sites, selection.geometry, &grid_file, version));
+        KNOWN.get_or_make(identity, grid.points(), || {
+            let (grid, geometry) = (grid.clone(), selection.geometry);
+            let mut layout = Self { grid, identity, grid_file, geometry, mesh: OnceLock::new(), chosen: Chosen::All };
+            if layout.grid_file.is_some() || selection.area.is_some() || !selection.sites.is_empty() {
+                layout.chosen = choose(layout.mesh()?, selection);
+            }
+            Ok(layout)
+        })
     }
 
-    /// Where `grid` stores the rows of each band, if it has the same points.
-    pub fn picks_in(&self, grid: &Grid) -> Option<Vec<Arc<Picks>>> {
-        let rows = matching(&self.grid.latitudes, &grid.latitudes)?;
-        let columns = matching(&self.grid.longitudes, &grid.longitudes)?;
-        let whole_rows = grid.is_stored_by_row() && self.columns.iter().map(|&i| columns[i]).eq(0..columns.len());
-        let picks = |band: &Band| {
-            let rows: Vec<usize> = band.grid_rows.iter().map(|&row| rows[row]).collect();
-            if whole_rows && rows.is_sorted() {
-                let start = grid.place(rows[0], 0);
-                return Picks { stored: start..start + band.rows, order: None };
-            }
-            let places = rows.iter().flat_map(|&row| self.columns.iter().map(move |&column| (row, column)));
-            let places: Vec<u32> = places.map(|(row, column)| grid.place(row, columns[column]) as u32).collect();
-            let (first, last) = places.iter().fold((u32::MAX, 0), |(first, last), &it| (first.min(it), last.max(it)));
-            let order = Some(UInt32Array::from_iter_values(places.iter().map(|place| place - first)));
-            Picks { stored: first as usize..last as usize + 1, order }
+    fn mesh(&self) -> Result<&Mesh> {
+        let make = || match (&self.grid.shape, &self.grid_file) {
+            (&Shape::Unstructured { points, uuid }, Some(path)) => grid_file::read(path, points, uuid).map(Some),
+            _ => self.grid.mesh(),
         };
-        Some(self.bands.iter().map(|band| Arc::new(picks(band))).collect())
+        let mesh = self
+            .mesh
+            .get_or_init(|| make().map_err(|error| error.to_string()))
+            .as_ref()
+            .map_err(|cause| content!("{cause}"))?;
+        mesh.as_ref()
+            .ok_or_else(|| content!("its grid is unstructured, so places can only be selected with --grid_file"))
+    }
+
+    fn is_unstructured(&self) -> bool {
+        matches!(self.grid.shape, Shape::Unstructured { .. })
+    }
+
+    fn has_positions(&self) -> bool {
+        !self.is_unstructured() || self.grid_file.is_some()
+    }
+
+    pub fn rows(&self) -> usize {
+        match &self.chosen {
+            Chosen::All => self.grid.points(),
+            Chosen::Box { rows, columns } => rows.len() * columns.len(),
+            Chosen::Listed(points) => points.len(),
+            Chosen::Sites(matches) => matches.inside.len(),
+        }
+    }
+
+    /// The rows in bands of at most about `most`. Those of a lattice hold whole latitudes.
+    pub fn bands(&self, most: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+        let (total, unit) = (self.rows(), self.lattice().map_or(1, |(_, _, width)| width.max(1)));
+        let length = (total / unit).div_ceil(total.div_ceil(most).max(1)).max(1) * unit;
+        (0..total).step_by(length).map(move |start| start..total.min(start + length))
+    }
+
+    /// The axes, and the number of rows at each latitude, if the rows are every latitude with every longitude.
+    fn lattice(&self) -> Option<(&[f64], &[f64], usize)> {
+        match (&self.grid.shape, &self.chosen) {
+            _ if self.grid.rotation.is_some() => None,
+            (Shape::Lattice { latitudes, longitudes }, Chosen::All) => Some((latitudes, longitudes, longitudes.len())),
+            (Shape::Lattice { latitudes, longitudes }, Chosen::Box { columns, .. }) => {
+                Some((latitudes, longitudes, columns.len()))
+            }
+            _ => None,
+        }
+    }
+
+    /// The point of each of some rows.
+    fn points(&self, band: Range<usize>) -> Vec<u32> {
+        match &self.chosen {
+            Chosen::All => (band.start as u32..band.end as u32).collect(),
+            Chosen::Box { rows, columns } => {
+                let width = self.grid.size().map_or(0, |(width, _)| width);
+                let rows = rows[band.start / columns.len()..band.end / columns.len()].iter();
+                rows.flat_map(|row| columns.iter().map(move |column| (row * width + column) as u32)).collect()
+            }
+            Chosen::Listed(points) => points[band].to_vec(),
+            Chosen::Sites(matches) => matches.inside[band].iter().map(|found| found.point).collect(),
+        }
+    }
+
+    /// The columns that [`add_places`](Self::add_places) gives.
+    pub fn fields(&self) -> Vec<TableField> {
+        let cell =
+            TableField::new(CELL, ColumnType::Int64, Role::Coordinate).described("Index in the unstructured grid", "");
+        let places =
+            self.has_positions().then(|| columns::places(matches!(self.chosen, Chosen::Sites(_)), self.geometry));
+        self.is_unstructured().then_some(cell).into_iter().chain(places.into_iter().flatten()).collect()
+    }
+
+    /// Tells `outline` which sites the grid has, and why it may have no rows.
+    pub fn report(&self, outline: &mut Outline) {
+        if let Chosen::Sites(matches) = &self.chosen {
+            outline.add_sites(matches);
+        }
+        if let Some((latitudes, longitudes)) = (self.rows() == 0).then(|| self.mesh().ok().map(Mesh::extent)).flatten()
+        {
+            outline.leave_out_grid(&latitudes, &longitudes);
+        }
+        if !self.has_positions() {
+            outline.add_note(
+                "its grid is unstructured, so its rows have a cell and no position; --grid_file adds positions",
+            );
+        }
+    }
+
+    /// Adds the columns that say where the rows of a band are.
+    pub fn add_places(self: &Arc<Self>, slice: &mut Slice, band: Range<usize>) {
+        let mut share = |key: &'static str, make: fn(&Self, &str, &[u32]) -> Result<Column>| {
+            let (layout, band) = (self.clone(), band.clone());
+            slice.share(key.into(), Digest::of_json(&(self.identity, &band)).into(), move || {
+                make(&layout, key, &layout.points(band.clone()))
+            });
+        };
+        if self.is_unstructured() {
+            share(CELL, |_, _, points| {
+                Ok(Column::each(Int64Array::from_iter_values(points.iter().map(|&point| point.into()))))
+            });
+        }
+        if !self.has_positions() {
+            return;
+        }
+        for (key, _) in self.geometry.columns() {
+            share(key, |layout, key, points| {
+                let (_, shapes) = layout.geometry.columns().iter().find(|it| it.0 == key).expect("it is one of them");
+                Ok(Column::Pattern(Pattern { values: shapes(layout.mesh()?, points), repeat: 1 }))
+            });
+        }
+        let Some((latitudes, longitudes, width)) = self.lattice() else {
+            for key in [LATITUDE, LONGITUDE] {
+                share(key, |layout, key, points| {
+                    let (mesh, is_latitude) = (layout.mesh()?, key == LATITUDE);
+                    let positions = points.iter().map(|&point| mesh.position(point as usize));
+                    Ok(Column::each(Positions::array(
+                        positions.map(|it| if is_latitude { it.0 } else { it.1 }).collect(),
+                    )))
+                });
+            }
+            if let Chosen::Sites(matches) = &self.chosen {
+                Matches::columns(matches.inside[band].iter())
+                    .into_iter()
+                    .for_each(|(key, column)| slice.push(key.into(), column));
+            }
+            return;
+        };
+        let lines = band.start / width..band.end / width;
+        let (latitudes, longitudes): (Vec<f64>, Vec<f64>) = match &self.chosen {
+            Chosen::Box { rows, columns } => (
+                rows[lines].iter().map(|&row| latitudes[row]).collect(),
+                columns.iter().map(|&column| longitudes[column]).collect(),
+            ),
+            _ => (latitudes[lines].to_vec(), longitudes.to_vec()),
+        };
+        slice.push(
+            LATITUDE.into(),
+            Column::Pattern(Pattern { values: Arc::new(Float64Array::from(latitudes)), repeat: width }),
+        );
+        slice.push(LONGITUDE.into(), Column::each(Float64Array::from(longitudes)));
+    }
+
+    /// How `grid` is arranged, if it has the same points.
+    pub fn align(&self, grid: &Grid) -> Option<Alignment> {
+        match (&self.grid.shape, &grid.shape) {
+            _ if self.grid.rotation != grid.rotation => None,
+            (ours, theirs) if ours == theirs => Some(Alignment::default()),
+            (Shape::Lattice { latitudes, longitudes }, Shape::Lattice { latitudes: rows, longitudes: columns }) => {
+                Some(Alignment { rows: matching(latitudes, rows)?, columns: matching(longitudes, columns)? })
+            }
+            _ => None,
+        }
+    }
+
+    /// Where `grid` stores the rows of a band.
+    pub fn picks(&self, grid: &Grid, alignment: &Alignment, band: Range<usize>) -> Picks {
+        let is_in_order = grid.is_stored_by_row() && alignment.rows.is_empty();
+        if is_in_order && matches!(self.chosen, Chosen::All) {
+            return Picks { stored: band, order: None };
+        }
+        let mut places = self.points(band);
+        if let Some(size @ (width, _)) = grid.size().filter(|_| !is_in_order) {
+            let aligned = |places: &[usize], index: usize| places.get(index).copied().unwrap_or(index);
+            for place in &mut places {
+                let (row, column) = (*place as usize / width, *place as usize % width);
+                *place = grid.place(aligned(&alignment.rows, row), aligned(&alignment.columns, column), size) as u32;
+            }
+        }
+        let (first, last) = places.iter().fold((u32::MAX, 0), |(first, last), &it| (first.min(it), last.max(it)));
+        places.iter_mut().for_each(|place| *place -= first);
+        Picks { stored: first as usize..last as usize + 1, order: Some(places.into()) }
+    }
+}
+
+fn choose(mesh: &Mesh, selection: &Selection) -> Chosen {
+    match (selection.area, mesh) {
+        (area, _) if !selection.sites.is_empty() => Chosen::Sites(Matches::find(mesh, &selection.sites, area)),
+        (None, _) => Chosen::All,
+        (Some(area), Mesh::Lattice { latitudes, longitudes }) => Chosen::Box {
+            rows: (0..latitudes.len()).filter(|&row| area.has_latitude(latitudes[row])).collect(),
+            columns: (0..longitudes.len()).filter(|&column| area.has_longitude(longitudes[column])).collect(),
+        },
+        (Some(area), _) => {
+            Chosen::Listed((0..mesh.len() as u32).filter(|&point| area.has(mesh.position(point as usize))).collect())
+        }
     }
 }
 
 /// For each position of `ours`, its place in `theirs`, if both have the same positions.
 fn matching(ours: &[f64], theirs: &[f64]) -> Option<Vec<usize>> {
-    if ours == theirs {
-        return Some((0..ours.len()).collect());
-    }
     // Edition 1 rounds to thousandths of a degree.
     const TOLERANCE: f64 = 6e-4;
     let sorted = |axis: &[f64]| {
@@ -105,35 +284,30 @@ fn matching(ours: &[f64], theirs: &[f64]) -> Option<Vec<usize>> {
 /// The grids of a file, by the layout of their points.
 #[derive(Default)]
 pub(super) struct Grids {
-    layouts: Vec<Layout>,
-    /// Each distinct grid, with its layout and its picks for each band.
-    distinct: Vec<(Arc<Grid>, usize, Vec<Arc<Picks>>)>,
-    /// The place in `distinct` of the grid at each address.
-    by_address: foldhash::HashMap<usize, usize>,
+    layouts: Vec<Arc<Layout>>,
+    by_digest: foldhash::HashMap<Digest, (usize, Alignment)>,
 }
 
 impl Grids {
-    /// The layout of the field's grid, unless that is not supported.
-    pub fn add(&mut self, field: &Field, area: Option<Area>) -> Option<usize> {
-        let grid = field.grid.as_ref().ok()?;
-        let place = *self.by_address.entry(Arc::as_ptr(grid).addr()).or_insert_with(|| {
-            self.distinct.iter().position(|(known, ..)| known == grid).unwrap_or_else(|| {
-                let shared = self.layouts.iter().enumerate().find_map(|(index, it)| Some((index, it.picks_in(grid)?)));
-                let (layout, picks) = shared.unwrap_or_else(|| {
-                    let layout = self.layouts.push_mut(Layout::new(grid.clone(), area));
-                    let picks = layout.picks_in(grid).expect("a grid has its own points");
-                    (self.layouts.len() - 1, picks)
-                });
-                self.distinct.push((grid.clone(), layout, picks));
-                self.distinct.len() - 1
-            })
-        });
-        Some(self.distinct[place].1)
+    /// The number of the grid's layout.
+    pub fn add(&mut self, grid: &Arc<Grid>, selection: &Selection) -> Result<usize> {
+        if let Some((layout, _)) = self.by_digest.get(&grid.digest) {
+            return Ok(*layout);
+        }
+        let shared = self.layouts.iter().enumerate().find_map(|(index, layout)| Some((index, layout.align(grid)?)));
+        let (layout, alignment) = match shared {
+            Some(shared) => shared,
+            None => {
+                self.layouts.push(Layout::of(grid, selection)?);
+                (self.layouts.len() - 1, Alignment::default())
+            }
+        };
+        self.by_digest.insert(grid.digest, (layout, alignment));
+        Ok(layout)
     }
 
-    pub fn of(&self, field: &Field) -> (&Layout, &[Arc<Picks>]) {
-        let grid = field.grid.as_ref().expect("unsupported fields were refused");
-        let (_, layout, picks) = &self.distinct[self.by_address[&Arc::as_ptr(grid).addr()]];
-        (&self.layouts[*layout], picks)
+    pub fn of(&self, grid: &Grid) -> (&Arc<Layout>, &Alignment) {
+        let (layout, alignment) = &self.by_digest[&grid.digest];
+        (&self.layouts[*layout], alignment)
     }
 }

@@ -3,13 +3,14 @@
 //! `scan` finds the messages, `edition1` and `edition2` turn their headers into [`Field`](field::Field)s,
 //! `naming` gives each field a column, and `rows` lays the selected ones out. Only `packing` reads values.
 
-mod bits;
 mod concepts;
+mod decoded;
 mod edition1;
 mod edition2;
 mod field;
 mod filter;
 mod grid;
+mod grid_file;
 mod keys;
 mod layout;
 mod level;

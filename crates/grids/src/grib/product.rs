@@ -13,6 +13,7 @@ const REMEMBERED: usize = 8192;
 /// GRIB2 disciplines, categories and numbers from here on are each centre's own.
 const FIRST_LOCAL_CODE: i64 = 192;
 
+#[derive(Clone)]
 pub(super) struct Product {
     pub keys: Keys,
     /// ecCodes' `cfVarName`, or a name made of the parameter's numbers.
@@ -84,6 +85,18 @@ impl Product {
             step_type,
             keys,
         }
+    }
+
+    /// The same, for the layout that has levels in the names of columns. Levels below 10 have two decimals.
+    pub fn widened(&self) -> Self {
+        let Self { level: Level { kind, value, .. }, step_type, name, column, .. } = self;
+        let level = if *value >= 10.0 { format!("{value:.0}") } else { format!("{value:.2}") };
+        let suffixes = &column[name.len()..];
+        let own_statistic =
+            suffixes.strip_prefix(&format!("_{step_type}")).filter(|rest| rest.is_empty() || rest.starts_with('_'));
+        let column =
+            table::column_name(&format!("{kind}_{level}_{step_type}_{name}{}", own_statistic.unwrap_or(suffixes)));
+        Self { column: column.into(), on_surface_row: true, ..self.clone() }
     }
 
     /// The level of the field's row; `None` for the surface row.

@@ -8,17 +8,18 @@ use std::sync::Arc;
 use store::{Digest, Share};
 use table::{Column, ColumnType, Field as TableField, Role, Slice};
 
+use super::decoded::{self, KEPT_POINTS, Kept};
 use super::field::{Field, Unsupported};
 use super::filter;
-use super::layout::Grids;
+use super::layout::{Grids, Layout};
 use super::naming::{self, Placed};
 use super::product::Product;
 use super::scan::Scanner;
 use crate::archive::Member;
-use crate::columns::{self, LATITUDE, LONGITUDE, NUMBER, STEP, TIME, VALID_TIME};
-use crate::error::{contained, content};
+use crate::columns::{self, NUMBER, STEP, TIME, VALID_TIME};
+use crate::error::content;
 use crate::outline::Rows;
-use crate::{Area, Outline, Result, Selection};
+use crate::{GribLayout, Outline, Result, Selection};
 
 const MICROS: i64 = 1_000_000;
 const DIRECTION: &str = "directionNumber";
@@ -30,7 +31,8 @@ pub(crate) struct GribRows {
     /// Sorted by row.
     fields: Vec<Placed>,
     /// The fields of each slice, and its band of their grid.
-    slices: Vec<(Range<usize>, usize)>,
+    slices: Vec<(Range<usize>, Range<usize>)>,
+    kept: Arc<Kept>,
     /// The fields give rows but no columns, because only coordinates were asked for.
     only_coordinates: bool,
 }
@@ -42,11 +44,13 @@ pub(crate) fn index(members: Vec<Member>, selection: &Selection, outline: &mut O
         grids: Grids::default(),
         fields: Vec::new(),
         slices: Vec::new(),
+        kept: Arc::new(Kept::new(KEPT_POINTS)),
         only_coordinates: false,
     };
     let fields = rows.scan(selection, outline)?;
-    rows.place(fields, selection.area)?;
+    rows.place(fields, selection)?;
     rows.select(selection, outline);
+    rows.cut(selection, outline)?;
     rows.describe(outline)?;
     Ok(rows)
 }
@@ -58,6 +62,7 @@ impl GribRows {
         let (mut fields, mut seen) = (Vec::new(), BTreeMap::<&str, BTreeSet<String>>::new());
         for (index, member) in self.members.iter().enumerate() {
             let scanned = Scanner::scan(&member.blob, index, &mut |field, keys| {
+                outline.fields_read += 1;
                 outline.add_file_time(field.timing.time * MICROS);
                 if filter::passes(wanted, &field, keys) {
                     fields.push(field);
@@ -67,7 +72,9 @@ impl GribRows {
                     }
                 }
             });
-            scanned.map_err(|error| Member::blame(&member.name, error))?;
+            if let Some(note) = scanned.map_err(|error| Member::blame(&member.name, error))? {
+                outline.add_note(note);
+            }
         }
         if fields.is_empty() {
             let values = |values: &BTreeSet<String>| values.iter().take(30).cloned().collect::<Vec<_>>().join(", ");
@@ -78,8 +85,19 @@ impl GribRows {
     }
 
     /// Gives each field its row and its column.
-    fn place(&mut self, fields: Vec<Field>, area: Option<Area>) -> Result<()> {
-        let mut fields: Vec<_> = fields.into_iter().map(|field| (self.grids.add(&field, area), field)).collect();
+    fn place(&mut self, fields: Vec<Field>, selection: &Selection) -> Result<()> {
+        let mut widened = foldhash::HashMap::default();
+        let with_layout = |mut field: Field| {
+            if selection.grib_layout == GribLayout::Wide {
+                let narrow = field.product;
+                let both =
+                    widened.entry(Arc::as_ptr(&narrow)).or_insert_with(|| (Arc::new(narrow.widened()), narrow.clone()));
+                field.product = both.0.clone();
+            }
+            let layout = field.grid.as_ref().ok().map(|grid| self.grids.add(grid, selection)).transpose()?;
+            Ok((layout, field))
+        };
+        let mut fields = fields.into_iter().map(with_layout).collect::<Result<Vec<_>>>()?;
         let order = |a: &(Option<usize>, Field), b: &(Option<usize>, Field)| row_order(&a.1, &b.1).then(a.0.cmp(&b.0));
         fields.sort_by(order);
         let is_new_row: Vec<bool> = fields.windows(2).map(|pair| order(&pair[0], &pair[1]).is_ne()).collect();
@@ -124,22 +142,40 @@ impl GribRows {
         }
     }
 
-    /// Cuts the fields into slices, and says what those hold.
-    fn describe(&mut self, outline: &mut Outline) -> Result<()> {
+    /// Cuts the fields into slices.
+    fn cut(&mut self, selection: &Selection, outline: &mut Outline) -> Result<()> {
         self.refuse_unsupported()?;
+        self.layouts().for_each(|layout| layout.report(outline));
         let grids = &self.grids;
-        if let Some(grid) = self.fields.first().map(|placed| &grids.of(&placed.field).0.grid) {
-            outline.leave_out_grid(&grid.latitudes, &grid.longitudes);
-        }
-        self.fields.retain(|placed| !grids.of(&placed.field).0.bands.is_empty());
+        self.fields.retain(|placed| layout_of(grids, &placed.field).rows() > 0);
         let mut start = 0;
         for fields in self.fields.chunk_by(|a, b| a.row == b.row) {
-            let bands = &grids.of(&fields[0].field).0.bands;
-            self.slices.extend((0..bands.len()).map(|band| (start..start + fields.len(), band)));
-            outline.add_slices(bands.len(), bands.iter().map(|band| band.rows as u64).sum(), fields.len());
+            let (layout, before) = (layout_of(grids, &fields[0].field), self.slices.len());
+            // Fields that can only be decoded whole, and are too many to keep, would be decoded again for each band.
+            let whole_only =
+                fields.iter().filter(|it| it.field.data.as_ref().is_ok_and(|data| !data.is_seekable())).count();
+            let can_band = whole_only <= 1
+                || 2 * whole_only * layout.grid.points() <= KEPT_POINTS
+                || layout.rows() > KEPT_POINTS / 4;
+            let bands = layout.bands(if can_band { selection.geometry.slice_rows() } else { layout.rows() });
+            self.slices.extend(bands.map(|band| (start..start + fields.len(), band)));
+            outline.add_slices(self.slices.len() - before, layout.rows() as u64, fields.len());
             outline.add_selected_time(fields[0].field.timing.time * MICROS);
             start += fields.len();
         }
+        Ok(())
+    }
+
+    /// The layouts that the fields use, each once.
+    fn layouts(&self) -> impl Iterator<Item = &Arc<Layout>> {
+        let mut seen = foldhash::HashSet::default();
+        let grids = self.fields.iter().filter_map(|placed| placed.field.grid.as_ref().ok());
+        grids.filter(move |grid| seen.insert(grid.digest)).map(|grid| self.grids.of(grid).0)
+    }
+
+    /// Says which columns the slices have.
+    fn describe(&self, outline: &mut Outline) -> Result<()> {
+        outline.fields_written += self.variables(0..self.fields.len()).len();
         if self.fields.is_empty() {
             return Ok(());
         }
@@ -184,7 +220,8 @@ impl GribRows {
     fn coordinate_fields(&self) -> Vec<TableField> {
         let any = |has: fn(&Field) -> bool| self.fields.iter().any(|placed| has(&placed.field));
         let coordinate = |key: &str, kind| TableField::new(key, kind, Role::Coordinate);
-        let mut fields = [TIME, STEP, VALID_TIME, LATITUDE, LONGITUDE].map(columns::field).to_vec();
+        let mut fields = [TIME, STEP, VALID_TIME].map(columns::field).to_vec();
+        fields.extend(self.layouts().flat_map(|layout| layout.fields()));
         if any(|field| field.number.is_some()) {
             fields.push(columns::field(NUMBER));
         }
@@ -206,15 +243,14 @@ impl Rows for GribRows {
     }
 
     fn slice(&self, index: usize) -> Result<Slice> {
-        let (fields, band_index) = self.slices[index].clone();
+        let (fields, band) = self.slices[index].clone();
         let first = &self.fields[fields.start].field;
-        let band = &self.grids.of(first).0.bands[band_index];
-        let mut slice = Slice::new(band.rows);
+        let layout = layout_of(&self.grids, first);
+        let mut slice = Slice::new(band.len());
         slice.push(TIME.into(), Column::timestamp(first.timing.time * MICROS));
         slice.push(STEP.into(), Column::double(first.timing.step as f64));
         slice.push(VALID_TIME.into(), Column::timestamp(first.timing.valid_time * MICROS));
-        slice.push(LATITUDE.into(), band.latitude.clone());
-        slice.push(LONGITUDE.into(), band.longitude.clone());
+        layout.add_places(&mut slice, band.clone());
         let (direction, frequency) = first.spectrum.unzip();
         for (key, value) in [(NUMBER, first.number), (DIRECTION, direction), (FREQUENCY, frequency)] {
             if let Some(value) = value {
@@ -227,26 +263,27 @@ impl Rows for GribRows {
                 slice.push(bottom_key(&level.kind), Column::double(bottom));
             }
         }
+        let mut picks = foldhash::HashMap::default();
         for Placed { field, column, .. } in self.variables(fields) {
             if let Some(period) = field.timing.period {
                 slice.push(period_key(column), Column::double(period as f64));
             }
-            let (layout, picks) = self.grids.of(field);
-            let (points, picks) = (layout.grid.points(), picks[band_index].clone());
-            let data = field.data.clone().expect("unsupported fields were refused");
-            let (member, name, start) = (self.members[field.member].clone(), column.clone(), field.extent.start);
-            slice.defer(column.clone(), move || {
-                let read = contained(|| {
-                    let column = data.read(&member.blob, points, picks.stored.clone())?;
-                    Ok(if let Some(order) = &picks.order { column.take(order)? } else { column })
-                });
-                read.map_err(|error| {
-                    Member::blame(&member.name, error.within(format_args!("field {name} at byte {start}")))
-                })
-            });
+            let grid = field.grid.as_ref().expect("unsupported fields were refused");
+            let picks = picks
+                .entry(grid.digest)
+                .or_insert_with(|| Arc::new(layout.picks(grid, self.grids.of(grid).1, band.clone())));
+            let kept = (band.len() < layout.rows()).then(|| self.kept.clone());
+            slice.defer(
+                column.clone(),
+                decoded::reader(field, column, &self.members[field.member], picks.clone(), kept),
+            );
         }
         Ok(slice)
     }
+}
+
+fn layout_of<'a>(grids: &'a Grids, field: &Field) -> &'a Arc<Layout> {
+    grids.of(field.grid.as_ref().expect("unsupported fields were refused")).0
 }
 
 fn period_key(column: &str) -> Arc<str> {
@@ -263,6 +300,7 @@ fn answers_to(placed: &Placed, name: &str) -> bool {
     let is_stem = placed.column.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('_'));
     is_stem && name.len() >= product.name.len()
         || name == product.short_name
+        || name == &*product.name
         || placed.field.timing.period.is_some() && name.strip_suffix("_period") == Some(&placed.column)
 }
 

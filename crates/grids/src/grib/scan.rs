@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use store::Blob;
 
-use super::field::{Field, Unsupported};
+use super::field::{Field, Supported};
 use super::grid::Grid;
 use super::keys::Keys;
 use super::{edition1, edition2};
@@ -32,16 +32,18 @@ pub(super) struct Scanner<'a> {
     pub member: usize,
     block: Bytes,
     block_offset: u64,
-    last_grid: Option<(Bytes, std::result::Result<Arc<Grid>, Unsupported>)>,
+    last_grid: Option<(Bytes, Supported<Arc<Grid>>)>,
+    leftover: Option<&'static str>,
 }
 
 /// Receives each field with its keys.
 pub(super) type Visit<'a> = &'a mut dyn FnMut(Field, &Keys);
 
 impl Scanner<'_> {
-    /// Passes every field of `blob` to `visit`.
-    pub fn scan(blob: &Blob, member: usize, visit: Visit) -> Result<()> {
-        let mut scanner = Scanner { blob, member, block: Bytes::new(), block_offset: 0, last_grid: None };
+    /// Passes every field of `blob` to `visit`. Returns a note if part of a message follows the last whole one.
+    pub fn scan(blob: &Blob, member: usize, visit: Visit) -> Result<Option<&'static str>> {
+        let mut scanner =
+            Scanner { blob, member, block: Bytes::new(), block_offset: 0, last_grid: None, leftover: None };
         let (mut offset, mut count) = (0, 0);
         while let Some(start) = scanner.next_start(offset)? {
             count += 1;
@@ -52,10 +54,10 @@ impl Scanner<'_> {
             offset = message(&mut scanner, start, visit)
                 .map_err(|error| error.within(format_args!("GRIB message {count} at byte {start}")))?;
         }
-        Ok(())
+        Ok(scanner.leftover)
     }
 
-    /// Skips padding and bulletin headers, but not the remains of a message.
+    /// Skips padding and bulletin headers. The remains of a message are an error, but for two harmless endings.
     fn next_start(&mut self, mut offset: u64) -> Result<Option<u64>> {
         let (gap_start, mut binary_bytes) = (offset, 0);
         loop {
@@ -69,12 +71,22 @@ impl Scanner<'_> {
             binary_bytes +=
                 gap.iter().filter(|byte| !matches!(byte, 0..=3 | b'\t' | b'\n' | b'\r' | b' '..=b'~')).count();
             if binary_bytes >= INDICATOR && memchr::memmem::find(gap, END).is_some() {
+                // A file written over a longer one keeps that one's end.
+                if is_last && found.is_none() && gap_start > 0 && !self.states_its_length(gap_start)? {
+                    self.leftover = Some("after its last GRIB message is the end of another, without a start");
+                    return Ok(None);
+                }
                 return Err(content!(
                     "the bytes from {gap_start} on are a GRIB message whose start is damaged or lost"
                 ));
             }
             match found {
                 Some(at) => return Ok(Some(offset + at as u64)),
+                // A download by byte range often takes one byte too many.
+                None if is_last && offset == gap_start && gap == &START[..1] => {
+                    self.leftover = Some("after its last GRIB message is the first byte of another");
+                    return Ok(None);
+                }
                 None if is_last && (1..INDICATOR).any(|length| is_start_of_message(gap, length)) => {
                     return Err(content!("it is cut off at the start of a GRIB message"));
                 }
@@ -82,6 +94,13 @@ impl Scanner<'_> {
                 None => offset += (rest - INDICATOR + 1) as u64,
             }
         }
+    }
+
+    /// Whether the bytes from `offset` on hold their own length where either edition has it.
+    fn states_its_length(&mut self, offset: u64) -> Result<bool> {
+        let length = self.blob.size() - offset;
+        let head = self.read(offset, length.min(16) as usize)?;
+        Ok(head.ends_with(&length.to_be_bytes()) || head.get(4..7) == Some(&length.to_be_bytes()[5..]))
     }
 
     pub fn read(&mut self, offset: u64, length: usize) -> Result<Bytes> {
@@ -120,8 +139,8 @@ impl Scanner<'_> {
     pub fn grid(
         &mut self,
         section: &Bytes,
-        parse: impl FnOnce() -> Result<std::result::Result<Grid, Unsupported>>,
-    ) -> Result<std::result::Result<Arc<Grid>, Unsupported>> {
+        parse: impl FnOnce() -> Result<Supported<Grid>>,
+    ) -> Result<Supported<Arc<Grid>>> {
         if let Some((_, grid)) = self.last_grid.as_ref().filter(|(known, _)| known == section) {
             return Ok(grid.clone());
         }

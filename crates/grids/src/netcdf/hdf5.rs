@@ -9,11 +9,9 @@ use hdf5_reader::storage::DynStorage;
 use hdf5_reader::{Dataset, H5Type, Hdf5File, OpenOptions, SliceInfo, SliceInfoElem};
 use table::ColumnType;
 
-use super::failed;
+use super::{failed, filters};
 use crate::{Result, cf};
 
-/// The largest chunk, unpacked. Real ones are below 100 MiB.
-pub(super) const MAX_CHUNK_BYTES: usize = 1 << 30;
 /// Chunks that a read covers only in part are kept up to this size, for the reads that follow.
 const CHUNK_CACHE_BYTES: usize = 96 << 20;
 
@@ -25,8 +23,10 @@ pub(super) struct File {
 impl File {
     pub fn new(storage: DynStorage) -> Result<Self> {
         let open = |cache_bytes| {
-            let options =
-                OpenOptions::default().with_chunk_cache_bytes(cache_bytes).with_max_chunk_bytes(MAX_CHUNK_BYTES);
+            let options = OpenOptions::default()
+                .with_chunk_cache_bytes(cache_bytes)
+                .with_max_chunk_bytes(cf::MAX_CHUNK_BYTES)
+                .with_filter_registry(filters::registry());
             Hdf5File::from_storage_with_options(storage.clone(), options).map_err(failed)
         };
         Ok(Self { uncached: open(0)?, cached: open(CHUNK_CACHE_BYTES)? })
@@ -88,7 +88,15 @@ impl Array {
         let slice =
             |range: &Range<usize>| SliceInfoElem::Slice { start: range.start as u64, end: range.end as u64, step: 1 };
         let dataset = self.dataset(self.leaves_much_of_its_chunks(ranges))?;
-        let values = dataset.read_slice::<T::Native>(&SliceInfo { selections: ranges.iter().map(slice).collect() });
+        let chunk_bytes = dataset
+            .chunks()
+            .into_iter()
+            .flatten()
+            .fold(size_of::<T::Native>(), |bytes, it| bytes.saturating_mul(it as usize));
+        let selection = SliceInfo { selections: ranges.iter().map(slice).collect() };
+        let values = filters::with_chunk_bytes(chunk_bytes.min(cf::MAX_CHUNK_BYTES), || {
+            dataset.read_slice::<T::Native>(&selection)
+        });
         Ok(Arc::new(PrimitiveArray::<T>::new(values.map_err(failed)?.into_raw_vec_and_offset().0.into(), None)))
     }
 

@@ -1,6 +1,7 @@
 //! NetCDF in all its forms: classic, 64-bit offset, CDF-5 and NetCDF-4.
 
 mod classic;
+mod filters;
 mod hdf5;
 
 use std::ops::Range;
@@ -23,7 +24,7 @@ const NOT_A_COORDINATE: &str = "_nc4_non_coord_";
 
 pub(crate) fn open(member: &Member) -> Result<Dataset> {
     let storage: DynStorage = Arc::new(BlobStorage(member.blob.clone()));
-    let options = NcOpenOptions { chunk_cache_bytes: 0, max_chunk_bytes: hdf5::MAX_CHUNK_BYTES, ..Default::default() };
+    let options = NcOpenOptions { chunk_cache_bytes: 0, max_chunk_bytes: cf::MAX_CHUNK_BYTES, ..Default::default() };
     let file = Arc::new(NcFile::from_storage_with_options(storage.clone(), options).map_err(failed)?);
     let root = file.root_group().map_err(failed)?;
     let numbers = match file.as_classic() {

@@ -8,13 +8,15 @@ use arrow_select::take::take;
 use parquet::basic::Encoding;
 
 use super::pages::{Pages, compress, sample};
-use super::plain::{fixed_width_bytes, join};
+use super::plain::{byte_arrays, fixed_width_bytes, join, put_byte_arrays};
 use super::statistics::{Extremes, extremes};
 use super::{Chunk, Presence, Segment, dense, hybrid};
 use crate::{Column, ColumnType, Packed, Pattern, Result, cast};
 
 /// Runs are written as such if they are this long on average.
 const SHORTEST_RUN: usize = 8;
+/// A list of values in which this many in a row differ is taken to have no repeats.
+const PROBED_VALUES: usize = 1 << 15;
 /// Packed integers are compressed only if that leaves no more than this share of their size.
 const WORTHWHILE_COMPRESSION: f64 = 0.88;
 
@@ -33,7 +35,7 @@ enum Indices {
 }
 
 impl Dictionary {
-    /// The dictionary of a chunk that holds some value, if it would pay. For text it always does.
+    /// The dictionary of a chunk that holds some value, if it would pay.
     pub fn of(segments: &[Segment], stored: ColumnType) -> Result<Option<Self>> {
         let (mut patterns, mut packed) = (Vec::new(), Vec::new());
         for segment in segments {
@@ -60,8 +62,7 @@ impl Dictionary {
         let parts = patterns.iter().map(|it| cast(&it.0.values.slice(0, used(it)), stored));
         let listed = join(&parts.collect::<Result<Vec<_>>>()?, stored)?;
         let rows: usize = patterns.iter().map(|(_, rows)| rows).sum();
-        let most = if stored == ColumnType::Text { rows } else { rows.div_ceil(4) };
-        let Some((firsts, index_of)) = distinct(&listed, most) else { return Ok(None) };
+        let Some((firsts, index_of)) = distinct(&listed, rows.div_ceil(2)) else { return Ok(None) };
 
         let as_runs = rows >= SHORTEST_RUN * patterns.iter().map(|(it, rows)| it.runs(*rows).len()).sum::<usize>();
         let (mut runs, mut each, mut offset) = (Vec::new(), Vec::with_capacity(if as_runs { 0 } else { rows }), 0);
@@ -155,19 +156,20 @@ fn compression_pays(codes: &[u16], base: u32, tight: usize, aligned: usize) -> R
 /// Where each distinct value first stands, and for each value that is not NULL, which of those it is.
 /// Gives up when there are more than `most`.
 fn distinct(values: &ArrayRef, most: usize) -> Option<(Vec<u32>, Vec<Option<u32>>)> {
-    let texts = values.as_string_opt::<i32>();
-    let (bytes, width) = if texts.is_some() { Default::default() } else { fixed_width_bytes(values) };
+    let arrays = byte_arrays(values);
+    let (bytes, width) = if arrays.is_some() { Default::default() } else { fixed_width_bytes(values) };
     let (mut firsts, mut index_of) = (Vec::new(), Vec::with_capacity(values.len()));
     let mut seen = foldhash::HashMap::<&[u8], u32>::default();
     for place in 0..values.len() {
-        let value = texts.map_or_else(|| &bytes[place * width..][..width], |texts| texts.value(place).as_bytes());
+        let value = arrays.as_ref().map_or_else(|| &bytes[place * width..][..width], |arrays| arrays.value(place));
         index_of.push(values.is_valid(place).then(|| {
             *seen.entry(value).or_insert_with(|| {
                 firsts.push(place as u32);
                 firsts.len() as u32 - 1
             })
         }));
-        if firsts.len() > most {
+        // Where the first of many values all differ, the rest will too.
+        if firsts.len() > most || (firsts.len() == PROBED_VALUES && place < PROBED_VALUES && values.len() > most) {
             return None;
         }
     }
@@ -175,12 +177,12 @@ fn distinct(values: &ArrayRef, most: usize) -> Option<(Vec<u32>, Vec<Option<u32>
 }
 
 fn plain_bytes(values: &ArrayRef, stored: ColumnType) -> (Vec<u8>, Extremes) {
-    let Some(texts) = values.as_string_opt::<i32>() else {
-        let (bytes, mut extremes) = (fixed_width_bytes(values).0.to_vec(), Extremes::new(stored));
-        extremes.add_bytes(&bytes);
-        return (bytes, extremes);
-    };
-    let texts = (0..texts.len()).map(|index| texts.value(index));
-    let with_length = |text: &'_ str| [&(text.len() as u32).to_le_bytes(), text.as_bytes()].concat();
-    (texts.clone().flat_map(with_length).collect(), Extremes::of_texts(texts))
+    let (mut bytes, mut extremes) = (Vec::new(), Extremes::new(stored));
+    if let Some(arrays) = byte_arrays(values) {
+        put_byte_arrays(&mut bytes, &arrays);
+        return (bytes, Extremes::of_byte_arrays(&arrays, stored));
+    }
+    bytes.extend_from_slice(&fixed_width_bytes(values).0);
+    extremes.add_bytes(&bytes);
+    (bytes, extremes)
 }

@@ -7,10 +7,10 @@ mod dictionary;
 mod hybrid;
 mod pages;
 mod plain;
+mod remembered;
 mod statistics;
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, BooleanArray};
 use arrow_buffer::{NullBuffer, NullBufferBuilder};
@@ -18,12 +18,9 @@ use arrow_select::filter::filter;
 use parquet::column::page::Page;
 use parquet::file::statistics::Statistics;
 
-use crate::{Column, ColumnType, Pattern, Result};
-
-/// How many encoded patterns each column keeps: enough for a few grids, and the bands of a large one.
-const REMEMBERED_CHUNKS: usize = 16;
-/// The most memory that they may hold on to, beside the newest.
-const REMEMBERED_BYTES: usize = 32 << 20;
+pub(crate) use self::remembered::Identity;
+use self::remembered::Remembered;
+use crate::{Column, ColumnType, Result};
 
 /// The rows that one or more slices give to a column chunk.
 pub(crate) struct Segment {
@@ -61,45 +58,30 @@ pub(crate) struct Chunk {
     pub statistics: Statistics,
 }
 
-/// The segments of a chunk that consists of patterns.
-type Patterns = Vec<(usize, Option<Pattern>)>;
-
 /// Encodes the chunks of one column.
 pub(crate) struct ColumnEncoder {
     /// The type of the values in the file, which has no integers narrower than 32 bits.
     stored: ColumnType,
-    remembered: Mutex<VecDeque<(Patterns, Arc<Chunk>)>>,
+    remembered: Remembered,
 }
 
 impl ColumnEncoder {
     pub fn new(kind: ColumnType) -> Self {
         use ColumnType::*;
         let stored = if matches!(kind, Int8 | Int16 | UInt8 | UInt16) { Int32 } else { kind };
-        Self { stored, remembered: Mutex::default() }
+        Self { stored, remembered: Remembered::default() }
     }
 
     pub fn encode(&self, segments: Vec<Segment>) -> Result<Arc<Chunk>> {
-        let Some(patterns) = worth_remembering(&segments) else {
-            return self.encode_anew(&segments).map(Arc::new);
-        };
-        if let Some((_, chunk)) = self.remembered().iter().find(|(known, _)| *known == patterns) {
-            return Ok(chunk.clone());
+        match Identity::of_patterns(&segments) {
+            Some(identity) => self.encode_once(identity, || Ok(segments)),
+            None => self.encode_anew(&segments).map(Arc::new),
         }
-        let chunk = Arc::new(self.encode_anew(&segments)?);
-        let mut remembered = self.remembered();
-        let mut bytes = 0;
-        remembered.truncate(REMEMBERED_CHUNKS - 1);
-        remembered.retain(|(patterns, chunk)| {
-            bytes += chunk.pages.iter().map(|(page, _)| page.buffer().len()).sum::<usize>();
-            bytes += patterns.iter().flat_map(|(_, it)| it).map(|it| it.values.get_buffer_memory_size()).sum::<usize>();
-            bytes <= REMEMBERED_BYTES
-        });
-        remembered.push_front((patterns, chunk.clone()));
-        Ok(chunk)
     }
 
-    fn remembered(&self) -> MutexGuard<'_, VecDeque<(Patterns, Arc<Chunk>)>> {
-        self.remembered.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Asks for the segments only if no chunk with this identity is remembered.
+    pub fn encode_once(&self, identity: u128, segments: impl FnOnce() -> Result<Vec<Segment>>) -> Result<Arc<Chunk>> {
+        self.remembered.get_or_encode(identity, || self.encode_anew(&segments()?))
     }
 
     fn encode_anew(&self, segments: &[Segment]) -> Result<Chunk> {
@@ -109,19 +91,10 @@ impl ColumnEncoder {
         }
         match dictionary::Dictionary::of(segments, self.stored)? {
             Some(dictionary) => dictionary.encode(self.stored, &presence),
-            None => plain::encode(segments, self.stored, &presence),
+            None if self.stored.arrow().is_primitive() => plain::encode(segments, self.stored, &presence),
+            None => plain::encode_byte_arrays(segments, self.stored, &presence),
         }
     }
-}
-
-/// The segments as patterns, if all are and some are more than a constant.
-fn worth_remembering(segments: &[Segment]) -> Option<Patterns> {
-    let patterns = segments.iter().map(|segment| match &segment.column {
-        None => Some((segment.rows, None)),
-        Some(Column::Pattern(pattern)) => Some((segment.rows, Some(pattern.clone()))),
-        Some(_) => None,
-    });
-    patterns.collect::<Option<Patterns>>().filter(|all| all.iter().flat_map(|(_, it)| it).any(|it| !it.is_constant()))
 }
 
 /// Which rows of a chunk hold a value.

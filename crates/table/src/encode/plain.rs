@@ -1,6 +1,7 @@
 //! Chunks that spell out every value.
 
-use arrow_array::{Array, ArrayRef, new_empty_array};
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, BinaryArray, new_empty_array};
 use arrow_buffer::Buffer;
 use arrow_select::concat::concat;
 use multiversion::multiversion;
@@ -58,6 +59,31 @@ pub(super) fn encode(segments: &[Segment], stored: ColumnType, presence: &Presen
         Ok(())
     })?;
     Ok(pages.into_chunk(presence, extremes))
+}
+
+/// Encodes text or shapes.
+pub(super) fn encode_byte_arrays(segments: &[Segment], stored: ColumnType, presence: &Presence) -> Result<Chunk> {
+    let parts = segments.iter().filter_map(|segment| Some((segment.column.as_ref()?, segment.rows)));
+    let parts = parts.map(|(column, rows)| cast(&dense(&column.expand(rows)?)?, stored));
+    let values = byte_arrays(&join(&parts.collect::<Result<Vec<_>>>()?, stored)?).expect("they were cast");
+    let pages = Pages::new(true).with_data(presence, Encoding::PLAIN, |out, range| {
+        put_byte_arrays(out, &values.slice(range.start, range.len()));
+        Ok(())
+    })?;
+    Ok(pages.into_chunk(presence, Extremes::of_byte_arrays(&values, stored)))
+}
+
+/// Text or shapes as bytes; `None` for other values.
+pub(super) fn byte_arrays(values: &ArrayRef) -> Option<BinaryArray> {
+    values.as_string_opt::<i32>().map(|texts| texts.clone().into()).or_else(|| values.as_binary_opt().cloned())
+}
+
+/// Appends each value after its length.
+pub(super) fn put_byte_arrays(out: &mut Vec<u8>, values: &BinaryArray) {
+    for value in values.iter().flatten() {
+        out.extend_from_slice(&(value.len() as u32).to_le_bytes());
+        out.extend_from_slice(value);
+    }
 }
 
 /// The arrays one after another.

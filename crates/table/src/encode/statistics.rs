@@ -1,5 +1,6 @@
 //! The least and greatest value of a chunk, by which engines skip row groups.
 
+use arrow_array::BinaryArray;
 use multiversion::multiversion;
 use parquet::data_type::ByteArray;
 use parquet::file::statistics::{Statistics, ValueStatistics};
@@ -46,9 +47,10 @@ impl Extremes {
         self.keys = self.keys.into_iter().chain(new).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
     }
 
-    pub fn of_texts<'a>(texts: impl Iterator<Item = &'a str> + Clone) -> Self {
-        let texts = texts.clone().min().zip(texts.max()).map(|(min, max)| (min.into(), max.into()));
-        Self { texts, ..Self::new(ColumnType::Text) }
+    /// Shapes have no order.
+    pub fn of_byte_arrays(values: &BinaryArray, stored: ColumnType) -> Self {
+        let texts = || values.iter().flatten().take_while(|_| stored == ColumnType::Text);
+        Self { texts: texts().min().zip(texts().max()).map(|(min, max)| (min.into(), max.into())), ..Self::new(stored) }
     }
 
     pub fn into_statistics(self, nulls: usize) -> Statistics {
@@ -75,7 +77,7 @@ impl Extremes {
             ColumnType::Int32 | ColumnType::UInt32 => integers!(Int32),
             ColumnType::Float32 => floats!(Float, f32, i32),
             ColumnType::Float64 => floats!(Double, f64, i64),
-            ColumnType::Text => {
+            ColumnType::Text | ColumnType::Point | ColumnType::Polygon => {
                 let (min, max) = self.texts.unzip();
                 Statistics::byte_array(min, max, None, nulls, false)
             }

@@ -131,7 +131,14 @@ impl Folder {
         };
         let loaded = tally.sources.into_iter().map(|(source, (content, parts))| {
             let source = &plan.sources[source];
-            LoadedSource { object: source.object.clone(), content, extract: source.extract, rows: source.rows, parts }
+            LoadedSource {
+                object: source.object.clone(),
+                content,
+                extract: source.extract,
+                growth: source.growth,
+                rows: source.rows,
+                parts,
+            }
         });
         let record = Record {
             import_time: plan.import_time,

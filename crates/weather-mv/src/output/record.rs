@@ -9,7 +9,7 @@ use store::{Digest, Object};
 use table::Schema;
 
 use crate::Notice;
-use crate::plan::{Extract, History, Request, Version};
+use crate::plan::{Extract, Growth, History, Request, Version};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Record {
@@ -38,6 +38,7 @@ pub(super) struct LoadedSource {
     pub object: Object,
     pub content: Digest,
     pub extract: Extract,
+    pub growth: Growth,
     pub rows: u64,
     /// Which of the record's parts hold its rows.
     pub parts: Range<usize>,
@@ -51,10 +52,16 @@ impl Record {
                 newest.object = object;
             }
         }
-        for LoadedSource { object, content, extract, parts, .. } in self.sources {
+        for LoadedSource { object, content, extract, growth, parts, .. } in self.sources {
             if present.get(parts).is_some_and(|parts| !parts.contains(&false)) {
-                let version =
-                    Version { object, content, extract, import_time: self.import_time, request: self.request.clone() };
+                let version = Version {
+                    object,
+                    content,
+                    extract,
+                    growth,
+                    import_time: self.import_time,
+                    request: self.request.clone(),
+                };
                 history.versions.entry(version.object.uri.clone()).or_default().push(version);
             }
         }

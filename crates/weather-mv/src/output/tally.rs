@@ -25,6 +25,11 @@ pub(super) fn tally(plan: &Plan, receipts: &[Receipt], summary: &mut Summary, ob
             rejected.entry(source).or_insert_with(|| Notice::new(&plan.sources[source].object.uri, cause));
         }
     }
+    let first_pieces = plan.units.iter().flat_map(|unit| &unit.pieces).filter(|piece| piece.slices.start == 0);
+    for piece in first_pieces.filter(|piece| piece.slices.end < plan.sources[piece.source].slices) {
+        let object = &plan.sources[piece.source].object;
+        rejected.extend(object.check_unchanged().err().map(|cause| (piece.source, Notice::new(&object.uri, cause))));
+    }
     let mut tally = Tally { units: Vec::new(), sources: BTreeMap::new() };
     for (unit, receipt) in receipts.iter().enumerate() {
         if outcomes(unit).all(|(source, _)| rejected.contains_key(&source)) {
@@ -43,6 +48,7 @@ pub(super) fn tally(plan: &Plan, receipts: &[Receipt], summary: &mut Summary, ob
     }
     summary.parts = tally.units.len();
     summary.files_loaded = tally.sources.len();
+    tally.sources.keys().for_each(|&source| plan.sources[source].count_fields(summary));
     summary.new_versions = tally.sources.keys().filter(|&&source| plan.sources[source].is_new_version).count();
     rejected.values().for_each(|notice| observer(Event::Rejected(notice)));
     summary.rejected.extend(rejected.into_values());

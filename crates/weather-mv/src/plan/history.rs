@@ -5,10 +5,10 @@ use std::io;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use store::{Blob, Digest, Object, Share};
+use store::{Digest, Object, Share};
 use table::Schema;
 
-use super::{Extract, Request};
+use super::{Extract, Growth, Request};
 
 /// The loads of an output so far.
 #[derive(Default)]
@@ -27,6 +27,7 @@ pub(crate) struct Version {
     pub object: Object,
     pub content: Digest,
     pub extract: Extract,
+    pub growth: Growth,
     pub import_time: Timestamp,
     pub request: Arc<Request>,
 }
@@ -57,26 +58,46 @@ impl History {
         let Some(newest) = versions.last().filter(|newest| newest.object.size == object.size) else {
             return Ok(comparison);
         };
-        if request.reload && self.resumed.is_none() {
-            return Ok(comparison);
-        }
         if newest.object != *object {
-            if Digest::of_blob(&Blob::open(object)?, &Share::WHOLE)? != newest.content {
+            if object.open()?.digest(&Share::WHOLE)? != newest.content {
                 return Ok(comparison);
             }
             comparison.is_restamped = true;
         }
-        let wanted_time = request.import_time.or(self.resumed.filter(|_| request.reload));
-        let unchanged = versions.iter().rev().take_while(|version| version.content == newest.content);
-        comparison.standing = unchanged.filter(|it| wanted_time.is_none_or(|time| time == it.import_time)).collect();
+        comparison.standing = self.standing(versions, request);
         Ok(comparison)
+    }
+
+    /// The versions since the content last changed other than by growing, unless the request supersedes them.
+    fn standing<'a>(&self, versions: &'a [Version], request: &Request) -> Vec<&'a Version> {
+        let unchanged =
+            versions.chunk_by(|older, newer| older.content == newer.content || newer.growth.from.is_some()).next_back();
+        let wanted_time = request.import_time.or(self.resumed.filter(|_| request.reload));
+        let stands = |version: &&Version| {
+            wanted_time.map_or(!request.reload, |time| {
+                time == version.import_time && (!request.reload || self.resumed.is_some())
+            })
+        };
+        unchanged.into_iter().flatten().filter(stands).collect()
+    }
+
+    /// For a store that has had times appended since it was loaded, the earlier loads, which then still stand.
+    pub(super) fn before_growth(&self, object: &Object, last_time: Option<i64>, request: &Request) -> Vec<&Version> {
+        let versions = self.versions.get(&object.uri).filter(|_| object.is_tree).map_or(&[][..], Vec::as_slice);
+        let has_grown =
+            versions.last().and_then(|newest| newest.growth.last_time).is_some_and(|before| Some(before) < last_time);
+        if has_grown { self.standing(versions, request) } else { Vec::new() }
     }
 }
 
 impl Comparison<'_> {
     /// Whether the file can be skipped without a look at its headers.
     pub fn was_loaded_by(&self, request: &Request) -> bool {
-        self.standing.iter().any(|version| version.request.selection == request.selection)
+        self.same_selection(request).next().is_some()
+    }
+
+    pub fn same_selection(&self, request: &Request) -> impl Iterator<Item = &&Version> {
+        self.standing.iter().filter(|version| version.request.selection == request.selection)
     }
 
     pub fn verdict(&self, extract: &Extract) -> Verdict {

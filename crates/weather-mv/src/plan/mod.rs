@@ -15,6 +15,8 @@ pub(crate) use survey::{Survey, survey};
 use table::Schema;
 pub(crate) use units::one_unit;
 
+use crate::Summary;
+
 /// The options that decide a load's rows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Request {
@@ -47,6 +49,25 @@ pub(crate) struct PlannedSource {
     pub extract: Extract,
     /// Whether the output holds rows of the file that these supersede.
     pub is_new_version: bool,
+    pub growth: Growth,
+    /// The fields that the file has, and how many of them are selected.
+    pub fields: (usize, usize),
+}
+
+impl PlannedSource {
+    pub fn count_fields(&self, summary: &mut Summary) {
+        summary.fields_read += self.fields.0;
+        summary.fields_written += self.fields.1;
+    }
+}
+
+/// How far a Zarr store had grown in time when it was loaded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Growth {
+    /// Its latest `time` in microseconds since 1970, whatever the selection.
+    pub last_time: Option<i64>,
+    /// If only the times that had been appended were loaded, when those start.
+    pub from: Option<Timestamp>,
 }
 
 /// What a selection takes from one file. Selections that are spelled differently can take the same.
@@ -74,11 +95,12 @@ pub(crate) struct Piece {
 impl Plan {
     /// A name for each unit that follows from all that decides its rows. Work under that name need not be redone.
     pub fn unit_names(&self) -> Vec<Digest> {
-        let shared = digest_of(&(env!("CARGO_PKG_VERSION"), &self.request.selection, self.import_time, &self.schema));
+        let shared =
+            Digest::of_json(&(env!("CARGO_PKG_VERSION"), &self.request.selection, self.import_time, &self.schema));
         let name = |unit: &Unit| {
             let pieces: Vec<_> =
                 unit.pieces.iter().map(|piece| (&self.sources[piece.source].object, &piece.slices)).collect();
-            digest_of(&(shared, pieces))
+            Digest::of_json(&(shared, pieces))
         };
         self.units.iter().map(name).collect()
     }
@@ -87,8 +109,4 @@ impl Plan {
     pub fn share(&self, piece: &Piece) -> Share {
         Share { range: piece.slices.clone(), of: self.sources[piece.source].slices }
     }
-}
-
-fn digest_of(content: &impl Serialize) -> Digest {
-    Digest::of_bytes(&serde_json::to_vec(content).expect("all keys are text"))
 }

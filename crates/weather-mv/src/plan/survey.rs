@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use grids::{Outline, columns};
+use grids::{Outline, Selection, columns};
 use jiff::Timestamp;
 use rayon::prelude::*;
-use store::{Listing, Object};
+use store::{Digest, Listing, Object};
 use table::Field;
 
 use super::history::{History, Verdict};
-use super::{Extract, Plan, PlannedSource, Request, digest_of, units};
+use super::{Extract, Growth, Plan, PlannedSource, Request, units};
 use crate::sources::Sources;
 use crate::{Error, Event, Notice, Observer, Result, Summary};
 
@@ -55,6 +55,7 @@ pub(crate) fn survey(
         last_fields: Vec::new(),
         variables: BTreeSet::new(),
         found: BTreeSet::new(),
+        notes: BTreeSet::new(),
         left_out: None,
     };
     observer(Event::Listed { files: listing.objects.len() });
@@ -84,17 +85,32 @@ fn look_at(
     history: &History,
     sources: &Sources,
 ) -> grids::Result<(Finding, bool)> {
-    let comparison = history.compare(object, request)?;
+    let mut comparison = history.compare(object, request)?;
     if comparison.was_loaded_by(request) {
         return Ok((Finding::Held, comparison.is_restamped));
     }
     // A file that is still being written would be blamed for the wrong thing.
-    let opened = sources.open(object).or_else(|cause| object.check_unchanged().map_err(Into::into).and(Err(cause)))?;
+    let open =
+        |from| sources.open(object, from).or_else(|cause| object.check_unchanged().map_err(Into::into).and(Err(cause)));
+    let mut opened = open(None)?;
+    let mut growth = Growth { last_time: opened.source.outline().last_time, from: None };
+    if comparison.standing.is_empty() {
+        comparison.standing = history.before_growth(object, growth.last_time, request);
+        if let Some(loaded) = comparison.same_selection(request).filter_map(|version| version.growth.last_time).max() {
+            growth.from = Timestamp::from_microsecond(loaded + 1).ok();
+            opened = open(growth.from)?;
+            if opened.source.outline().rows == 0 {
+                return Ok((Finding::Held, false));
+            }
+        }
+    }
     let mut outline = opened.source.outline().clone();
-    let selection = &request.selection;
+    let Selection { area, sites, options, grid_file, .. } = &request.selection;
     let keys: BTreeSet<_> = outline.fields.iter().map(|field| &field.key).collect();
-    let extract =
-        Extract { digest: digest_of(&(keys, selection.area, &selection.options, outline.rows)), times: outline.times };
+    let extract = Extract {
+        digest: Digest::of_json(&(keys, area, sites, options, grid_file, outline.rows)),
+        times: outline.times,
+    };
     let finding = match comparison.verdict(&extract) {
         _ if outline.rows == 0 => Finding::Outside(outline),
         Verdict::Skip => Finding::Held,
@@ -108,10 +124,21 @@ fn look_at(
                 );
             }
             let Outline { slices, rows, values, first_time, .. } = outline;
-            let is_new_version = superseded().next().is_some();
+            let (is_new_version, fields) =
+                (superseded().next().is_some(), (outline.fields_read, outline.fields_written));
             Finding::Load(
                 outline,
-                PlannedSource { object: object.clone(), slices, rows, values, first_time, extract, is_new_version },
+                PlannedSource {
+                    object: object.clone(),
+                    slices,
+                    rows,
+                    values,
+                    first_time,
+                    extract,
+                    is_new_version,
+                    growth,
+                    fields,
+                },
             )
         }
     };
@@ -126,6 +153,7 @@ struct Surveyor<'a> {
     last_fields: Vec<Field>,
     variables: BTreeSet<String>,
     found: BTreeSet<String>,
+    notes: BTreeSet<String>,
     /// Why the first file outside the selection is outside it.
     left_out: Option<Notice>,
 }
@@ -152,6 +180,7 @@ impl Surveyor<'_> {
             }
             Finding::Outside(outline) => {
                 summary.files_outside += 1;
+                summary.fields_read += outline.fields_read;
                 if self.left_out.is_none() {
                     self.left_out = outline.left_out.as_ref().map(|why| Notice::new(&object.uri, why));
                 }
@@ -166,11 +195,12 @@ impl Surveyor<'_> {
                     outline.notes.extend(plan.schema.other_units(&outline.fields));
                     self.last_fields = outline.fields.clone();
                 }
-                summary.notes.extend(outline.notes.iter().map(|note| Notice::new(&object.uri, note)));
                 plan.sources.push(source);
                 outline
             }
         };
+        let new_notes = outline.notes.into_iter().filter(|note| self.notes.insert(note.clone()));
+        summary.notes.extend(new_notes.map(|note| Notice::new(&object.uri, note)));
         self.variables.extend(outline.variables);
         self.found.extend(outline.found);
         Ok(())

@@ -54,13 +54,15 @@ mod tests {
     /// The values of each unit, in millions, for files of some slices with a million values each.
     fn sizes(files: &[usize]) -> Vec<usize> {
         let source = |&slices: &usize| PlannedSource {
-            object: Object { uri: String::new(), size: 1, stamp: String::new() },
+            object: Object { uri: String::new(), size: 1, stamp: String::new(), is_tree: false },
             slices,
             rows: (slices as u64) << 20,
             values: (slices as u64) << 20,
             first_time: None,
             extract: Extract { digest: Digest::default(), times: None },
             is_new_version: false,
+            growth: Default::default(),
+            fields: (1, 1),
         };
         let units = cut(&files.iter().map(source).collect::<Vec<_>>());
         for (index, &slices) in files.iter().enumerate() {

@@ -2,9 +2,10 @@
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
 use clap::{ArgAction, Parser};
-use weather_mv::{Area, Dates, Error, Load, Result, parse_time};
+use weather_mv::{Area, Dates, Error, Geometry, GribLayout, Load, Result, Site, parse_time};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -14,7 +15,7 @@ Examples:
 
 Exit status: 0 loaded, 1 failed, 2 wrong usage, 3 finished but some files were rejected.";
 
-/// Loads GRIB and NetCDF files into Parquet tables that you query with SQL.
+/// Loads GRIB, NetCDF, Zarr and GeoTIFF into Parquet tables that you query with SQL.
 #[derive(Parser)]
 #[command(name = "weather-mv", version, after_help = EXAMPLES, rename_all = "snake_case")]
 #[command(args_override_self = true, arg_required_else_help = true, max_term_width = 110)]
@@ -36,6 +37,10 @@ pub struct Flags {
     #[arg(action = ArgAction::Set, help_heading = "Selection")]
     area: Vec<f64>,
 
+    /// A CSV file of sites with name, latitude and longitude: load only the point that is nearest to each
+    #[arg(long, value_name = "FILE", help_heading = "Selection")]
+    points: Option<PathBuf>,
+
     /// The earliest time to load, such as 2020-01-31 or 2020-01-31T06:00
     #[arg(long, value_name = "TIME", help_heading = "Selection")]
     start_date: Option<String>,
@@ -47,6 +52,26 @@ pub struct Flags {
     /// Any of engine, filter_by_keys, group, drop_variables, decode_times, mask_and_scale, start_date and end_date
     #[arg(long, value_name = "JSON", help_heading = "Selection")]
     xarray_open_dataset_kwargs: Option<String>,
+
+    /// Add each row's point, or its point and cell, as GeoParquet shapes [default: none]
+    #[arg(long, value_parser = ["none", "point", "polygon"], ignore_case = true, help_heading = "Columns")]
+    geometry: Option<String>,
+
+    /// Put GRIB levels in rows, or in the names of columns [default: levels]
+    #[arg(long, value_parser = ["levels", "wide"], ignore_case = true, help_heading = "Columns")]
+    grib_layout: Option<String>,
+
+    /// The ICON grid file that gives positions to an unstructured GRIB grid
+    #[arg(long, value_name = "FILE", help_heading = "Columns")]
+    grid_file: Option<PathBuf>,
+
+    /// The GeoTIFF tag that holds time
+    #[arg(long, value_name = "TAG", alias = "tif_metadata_for_datetime", help_heading = "Columns")]
+    tif_metadata_for_start_time: Option<String>,
+
+    /// The GeoTIFF tag that holds valid_time
+    #[arg(long, value_name = "TAG", help_heading = "Columns")]
+    tif_metadata_for_end_time: Option<String>,
 
     /// Print the files, columns, rows and estimated size, and write nothing
     #[arg(short, long, help_heading = "Running")]
@@ -75,6 +100,14 @@ pub struct Flags {
     #[arg(long, hide = true)]
     zarr_kwargs: Option<String>,
 
+    /// The Python tool's spelling of `--geometry point`
+    #[arg(long, hide = true, overrides_with = "geometry")]
+    skip_creating_polygon: bool,
+
+    /// The Python tool's spelling of `--grib_layout levels`
+    #[arg(long, hide = true, overrides_with = "grib_layout")]
+    disable_grib_schema_normalization: bool,
+
     #[command(flatten)]
     _accepted: Accepted,
 }
@@ -85,8 +118,6 @@ pub struct Flags {
 struct Accepted {
     #[arg(long, hide = true)]
     infer_schema: bool,
-    #[arg(long, hide = true)]
-    disable_grib_schema_normalization: bool,
     #[arg(short, long, hide = true)]
     skip_region_validation: bool,
     #[arg(long, hide = true)]
@@ -134,6 +165,29 @@ impl Flags {
         if let [north, west, south, east] = self.area[..] {
             selection.area = Some(Area::new(north, west, south, east)?);
         }
+        if let Some(path) = &self.points {
+            let in_file = |cause: &dyn std::fmt::Display| Error::Usage(format!("--points {}: {cause}", path.display()));
+            selection.sites =
+                Site::from_csv(&std::fs::read(path).map_err(|it| in_file(&it))?).map_err(|it| in_file(&it))?;
+        }
+        let is =
+            |flag: &Option<String>, word: &str| flag.as_ref().is_some_and(|value| value.eq_ignore_ascii_case(word));
+        if is(&self.geometry, "polygon") {
+            selection.geometry = Geometry::Polygon;
+        } else if is(&self.geometry, "point") || self.skip_creating_polygon {
+            selection.geometry = Geometry::Point;
+        }
+        if is(&self.grib_layout, "wide") && !self.disable_grib_schema_normalization {
+            selection.grib_layout = GribLayout::Wide;
+        }
+        if let Some(path) = &self.grid_file {
+            let absolute = path
+                .canonicalize()
+                .map_err(|cause| Error::Usage(format!("--grid_file {}: {cause}", path.display())))?;
+            selection.grid_file = Some(absolute.display().to_string());
+        }
+        selection.start_time_tag = self.tif_metadata_for_start_time.clone();
+        selection.end_time_tag = self.tif_metadata_for_end_time.clone();
         let mut ranges = vec![Dates::parse(self.start_date.as_deref(), self.end_date.as_deref())?];
         for (flag, json) in
             [("xarray_open_dataset_kwargs", &self.xarray_open_dataset_kwargs), ("zarr_kwargs", &self.zarr_kwargs)]

@@ -67,6 +67,14 @@ fn remarks(summary: &Summary) -> Vec<String> {
     ];
     let counts = counts.into_iter().filter(|(count, _)| *count > 0);
     let mut lines: Vec<_> = counts.map(|(count, what)| format!("{} {what}.", counted(count as u64, "file"))).collect();
+    if summary.fields_read > 0 {
+        let (read, written) = (summary.fields_read, summary.fields_written);
+        let rest = if written < read { "; the others were not selected, or were identical copies" } else { "" };
+        lines.insert(
+            0,
+            format!("{} read, {} written{rest}.", counted(read as u64, "field"), HumanCount(written as u64)),
+        );
+    }
     lines.extend(summary.notes.iter().take(LISTED_NOTES).map(|note| format!("note on {}: {}", note.uri, note.message)));
     if summary.notes.len() > LISTED_NOTES {
         lines.push(format!("{} more notes are not shown.", HumanCount((summary.notes.len() - LISTED_NOTES) as u64)));

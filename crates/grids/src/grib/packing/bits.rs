@@ -2,6 +2,9 @@
 
 use multiversion::multiversion;
 
+use crate::Result;
+use crate::error::content;
+
 /// The 64 bits from `bit` on, of which the last `bit % 8` are zero. So is everything beyond the end.
 #[inline(always)]
 pub(super) fn word_at(bytes: &[u8], bit: usize) -> u64 {
@@ -52,4 +55,42 @@ pub(super) fn unpack_wide<T: Clone + Default>(
         *value = convert(word_at(bytes, index * bits) >> (64 - bits));
     }
     values
+}
+
+/// Reads integers one after another.
+pub(super) struct BitReader<'a> {
+    pub bytes: &'a [u8],
+    pub position: usize,
+}
+
+impl<'a> BitReader<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, position: 0 }
+    }
+
+    /// The next 0 to 57 bits.
+    #[inline(always)]
+    pub fn take(&mut self, bits: usize) -> u64 {
+        let value = word_at(self.bytes, self.position) >> 1 >> (63 - bits);
+        self.position += bits;
+        value
+    }
+
+    /// The next 1 to 57 bits, of which the first is a sign.
+    pub fn take_signed(&mut self, bits: usize) -> i64 {
+        let (is_negative, size) = (self.take(1) == 1, self.take(bits - 1) as i64);
+        if is_negative { -size } else { size }
+    }
+
+    pub fn align(&mut self) {
+        self.position = self.position.next_multiple_of(8);
+    }
+
+    /// Fails if more than the bytes was read, or would be after `more` bits.
+    pub fn check(&self, more: usize) -> Result<()> {
+        if self.position.saturating_add(more) > 8 * self.bytes.len() {
+            return Err(content!("its data section ends before its values do"));
+        }
+        Ok(())
+    }
 }

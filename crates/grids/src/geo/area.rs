@@ -32,6 +32,10 @@ impl Area {
         Err(InvalidOption(format!("in the area {area}, {cause}; the order is north, west, south, east")))
     }
 
+    pub(crate) fn has(&self, (latitude, longitude): (f64, f64)) -> bool {
+        self.has_latitude(latitude) && self.has_longitude(longitude)
+    }
+
     pub(crate) fn has_latitude(&self, latitude: f64) -> bool {
         (self.south - TOLERANCE..=self.north + TOLERANCE).contains(&latitude)
     }

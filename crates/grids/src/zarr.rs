@@ -1,0 +1,300 @@
+//! Zarr stores of version 2 and 3, with xarray's conventions for dimensions and fill values.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Float64Array, Int64Array, StringArray, UInt64Array};
+use arrow_buffer::Buffer;
+use base64::Engine;
+use serde_json::{Map, Value};
+use store::Tree;
+use table::ColumnType;
+use zarrs::array::{Array, ArrayBytes, ArrayShardedExt, ArraySubset};
+use zarrs::storage::byte_range::ByteRangeIterator;
+use zarrs::storage::{MaybeBytesIterator, ReadableStorageTraits, StorageError, StoreKey};
+
+use crate::Result;
+use crate::cf::{self, Attribute, Attributes, Dataset, Dimension, Variable};
+use crate::error::content;
+
+/// The largest file of metadata.
+const MAX_METADATA_BYTES: u64 = 64 << 20;
+
+/// The metadata of a group or an array.
+#[derive(Default)]
+struct Node {
+    metadata: Value,
+    attributes: Map<String, Value>,
+}
+
+pub(crate) fn open(name: &str, tree: Arc<Tree>) -> Result<Dataset> {
+    let mut dataset = Dataset::new(name);
+    let storage = Arc::new(Storage(tree.clone()));
+    let (arrays, groups): (Vec<_>, Vec<_>) =
+        nodes(&tree)?.into_iter().partition(|(_, node)| node.metadata["shape"].is_array());
+    dataset.groups = groups.iter().map(|(path, node)| ((*path).into(), attributes(&node.attributes))).collect();
+    if dataset.groups.first().is_none_or(|(path, _)| !path.is_empty()) {
+        dataset.groups.insert(0, ("".into(), Attributes::default()));
+    }
+    for (path, node) in &arrays {
+        let (group, own_name) = path.rsplit_once('/').unwrap_or(("", if path.is_empty() { "values" } else { path }));
+        let Some(stored) = Stored::of(&node.metadata) else {
+            dataset.unreadable.push((*path).to_owned());
+            continue;
+        };
+        let array = Array::new_with_metadata(storage.clone(), &format!("/{path}"), stored.metadata(node)?);
+        let array = array.map_err(|error| content!("its array {path} is damaged or not supported: {error}"))?;
+        let names = node.attributes.get("_ARRAY_DIMENSIONS").unwrap_or(&node.metadata["dimension_names"]);
+        let dimension = |(axis, &size): (usize, &u64)| {
+            let name = names[axis].as_str().map_or_else(|| format!("dim_{axis}"), str::to_owned);
+            // A dimension belongs to the nearest group that has its values.
+            let has_values = |group: &&str| {
+                arrays.iter().any(|(path, it)| *path == cf::join_path(group, &name) && it.metadata["shape"][0] == size)
+            };
+            let mut outward = std::iter::successors(Some(group), |it| {
+                (!it.is_empty()).then(|| it.rsplit_once('/').map_or("", |it| it.0))
+            });
+            Dimension {
+                group: outward.find(has_values).unwrap_or(group).into(),
+                name: name.into(),
+                size: size as usize,
+            }
+        };
+        dataset.variables.push(Arc::new(Variable {
+            name: own_name.to_owned(),
+            group: group.into(),
+            dimensions: array.shape().iter().enumerate().map(dimension).collect(),
+            kind: stored.kind,
+            attributes: array_attributes(node, &stored),
+            data: Box::new(Chunks { array, stored }),
+        }));
+    }
+    Ok(dataset)
+}
+
+fn nodes(tree: &Tree) -> Result<BTreeMap<&str, Node>> {
+    let mut nodes = BTreeMap::<&str, Node>::new();
+    for key in tree.keys() {
+        let (path, file) = key.rsplit_once('/').unwrap_or(("", key));
+        if matches!(file, "zarr.json" | ".zarray" | ".zgroup" | ".zattrs") {
+            let (mut json, node) =
+                (read_json(tree, key).map_err(|error| error.within(key))?, nodes.entry(path).or_default());
+            let attributes =
+                if file == ".zattrs" { Some(json.take()) } else { json.get_mut("attributes").map(Value::take) };
+            if let Some(Value::Object(attributes)) = attributes {
+                node.attributes = attributes;
+            }
+            if file != ".zattrs" {
+                node.metadata = json;
+            }
+        }
+    }
+    Ok(nodes)
+}
+
+fn read_json(tree: &Tree, key: &str) -> Result<Value> {
+    let blob =
+        tree.open(key)?.filter(|blob| blob.size() <= MAX_METADATA_BYTES).ok_or_else(|| content!("it is too large"))?;
+    let text = String::from_utf8_lossy(&blob.read(0, blob.size() as usize)?).into_owned();
+    serde_json::from_str(&with_quoted_specials(&text)).map_err(|error| content!("it is not valid JSON: {error}"))
+}
+
+/// Python writes `NaN` and `Infinity` bare, which JSON does not allow.
+fn with_quoted_specials(json: &str) -> String {
+    let (mut quoted, mut rest, mut is_in_text) = (String::with_capacity(json.len()), json, false);
+    while let Some(next) = rest.chars().next() {
+        let special = ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| !is_in_text && rest.starts_with(word));
+        let escaped = rest[next.len_utf8()..].chars().next().filter(|_| is_in_text && next == '\\');
+        let (taken, after) =
+            rest.split_at(special.map_or(next.len_utf8() + escaped.map_or(0, char::len_utf8), str::len));
+        let quote = if special.is_some() { "\"" } else { "" };
+        quoted.extend([quote, taken, quote]);
+        (rest, is_in_text) = (after, is_in_text != (next == '"'));
+    }
+    quoted
+}
+
+fn attributes(json: &Map<String, Value>) -> Attributes {
+    Attributes(json.iter().filter_map(|(name, value)| Some((name.clone(), attribute(value)?))).collect())
+}
+
+fn attribute(value: &Value) -> Option<Attribute> {
+    let values = || value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter();
+    let numbers = |array: ArrayRef| Attribute::Numbers(array);
+    (values().map(Value::as_i64).collect::<Option<Vec<_>>>().map(|it| numbers(Arc::new(Int64Array::from(it)))))
+        .or_else(|| {
+            values().map(Value::as_u64).collect::<Option<Vec<_>>>().map(|it| numbers(Arc::new(UInt64Array::from(it))))
+        })
+        .or_else(|| {
+            values().map(Value::as_f64).collect::<Option<Vec<_>>>().map(|it| numbers(Arc::new(Float64Array::from(it))))
+        })
+        .or_else(|| {
+            values().map(Value::as_str).collect::<Option<Vec<_>>>().map(|words| Attribute::Text(words.join(" ")))
+        })
+        .or_else(|| value.as_bool().map(|flag| Attribute::Text(flag.to_string())))
+}
+
+/// In version 2 the array's fill value means missing. In version 3 an attribute does, which holds a float in base64.
+fn array_attributes(node: &Node, stored: &Stored) -> Attributes {
+    let mut json = node.attributes.clone();
+    if node.metadata["zarr_format"] == 2 && !node.metadata["fill_value"].is_null() {
+        json.insert("_FillValue".to_owned(), node.metadata["fill_value"].clone());
+    } else if let Some(fill) = json.get_mut("_FillValue").filter(|_| stored.kind.arrow().is_floating())
+        && let Some(bytes) = fill.as_str().and_then(|text| base64::engine::general_purpose::STANDARD.decode(text).ok())
+        && let Ok(bytes) = bytes.try_into()
+    {
+        *fill = f64::from_le_bytes(bytes).to_string().into();
+    }
+    if let Some(units) = &stored.time_units {
+        json.extend(
+            [("units", &**units), ("calendar", "proleptic_gregorian")].map(|(key, text)| (key.to_owned(), text.into())),
+        );
+    }
+    attributes(&json)
+}
+
+/// How the values of an array are stored.
+struct Stored {
+    kind: ColumnType,
+    form: Form,
+    /// For NumPy's own times and durations, the same in CF's words.
+    time_units: Option<String>,
+}
+
+#[derive(PartialEq)]
+enum Form {
+    Native,
+    Half,
+    /// Text that is padded to this many characters of this many bytes.
+    Padded(usize, usize),
+}
+
+impl Stored {
+    fn of(metadata: &Value) -> Option<Self> {
+        use ColumnType::*;
+        let data_type = metadata.get("dtype").or(metadata.get("data_type"))?;
+        let name = data_type.as_str().or(data_type["name"].as_str())?.trim_start_matches(['<', '>', '|']);
+        let configuration = &data_type["configuration"];
+        let length = || name[1..].parse().ok();
+        let (kind, form) = match name.split('[').next()? {
+            "i1" | "int8" => (Int8, Form::Native),
+            "i2" | "int16" => (Int16, Form::Native),
+            "i4" | "int32" => (Int32, Form::Native),
+            "i8" | "int64" | "M8" | "m8" | "numpy.datetime64" | "numpy.timedelta64" => (Int64, Form::Native),
+            "u1" | "uint8" | "b1" | "bool" => (UInt8, Form::Native),
+            "u2" | "uint16" => (UInt16, Form::Native),
+            "u4" | "uint32" => (UInt32, Form::Native),
+            "u8" | "uint64" => (UInt64, Form::Native),
+            "f2" | "float16" => (Float32, Form::Half),
+            "f4" | "float32" => (Float32, Form::Native),
+            "f8" | "float64" => (Float64, Form::Native),
+            "O" | "string" => (Text, Form::Native),
+            "fixed_length_utf32" => (Text, Form::Padded(configuration["length_bytes"].as_u64()? as usize / 4, 4)),
+            "null_terminated_bytes" => (Text, Form::Padded(configuration["length_bytes"].as_u64()? as usize, 1)),
+            _ if name.starts_with('U') => (Text, Form::Padded(length()?, 4)),
+            _ if name.starts_with('S') => (Text, Form::Padded(length()?, 1)),
+            _ => return None,
+        };
+        let unit = name.split_once('[').map(|(_, unit)| unit.trim_end_matches(']')).or(configuration["unit"].as_str());
+        let since = if name.starts_with('M') || name.contains("datetime") { " since 1970-01-01" } else { "" };
+        let time_units = unit.map(|unit| format!("{}{since}", if unit == "m" { "minutes" } else { unit }));
+        Some(Self { kind, form, time_units })
+    }
+
+    /// The array's metadata for the library, with times as the integers that they are.
+    fn metadata(&self, node: &Node) -> Result<zarrs::array::ArrayMetadata> {
+        let mut metadata = node.metadata.clone();
+        let is_version_2 = metadata["zarr_format"] == 2;
+        let type_key = if is_version_2 { "dtype" } else { "data_type" };
+        if self.time_units.is_some() {
+            metadata[type_key] = if is_version_2 { "<i8" } else { "int64" }.into();
+            metadata["fill_value"] = i64::MIN.into();
+        }
+        // The library lacks padded text, which it can read as well as raw bytes.
+        if let Form::Padded(length, width) = self.form {
+            metadata[type_key] =
+                if is_version_2 { format!("|V{}", length * width) } else { format!("r{}", 8 * length * width) }.into();
+            metadata["fill_value"] = if is_version_2 { Value::Null } else { vec![0; length * width].into() };
+        }
+        if !is_version_2 {
+            metadata["attributes"] = Map::new().into();
+        }
+        serde_json::from_value(metadata).map_err(|error| content!("the metadata of an array is not valid: {error}"))
+    }
+}
+
+struct Chunks {
+    array: Array<Storage>,
+    stored: Stored,
+}
+
+impl cf::Data for Chunks {
+    fn read(&self, ranges: &[Range<usize>]) -> Result<ArrayRef> {
+        let failed = |error: &dyn std::fmt::Display| content!("a chunk is damaged or not supported: {error}");
+        let chunk_bytes =
+            self.chunk_shape().into_iter().flatten().fold(cf::width(self.stored.kind), usize::saturating_mul);
+        if chunk_bytes > cf::MAX_CHUNK_BYTES {
+            return Err(content!("its chunks unpack to {chunk_bytes} bytes, and the limit is {}", cf::MAX_CHUNK_BYTES));
+        }
+        let subset =
+            ArraySubset::new_with_ranges(&ranges.iter().map(|it| it.start as u64..it.end as u64).collect::<Vec<_>>());
+        if (self.stored.kind, &self.stored.form) == (ColumnType::Text, &Form::Native) {
+            let texts: Vec<String> = self.array.retrieve_array_subset(&subset).map_err(|error| failed(&error))?;
+            return Ok(Arc::new(StringArray::from(texts)));
+        }
+        let bytes: ArrayBytes = self.array.retrieve_array_subset(&subset).map_err(|error| failed(&error))?;
+        let bytes = bytes.into_fixed().map_err(|error| failed(&error))?.into_owned();
+        match self.stored.form {
+            Form::Native => cf::numbers(self.stored.kind, Buffer::from_vec(bytes)),
+            Form::Half => Ok(cf::from_halves(&bytes)),
+            Form::Padded(length, width) => {
+                let texts = bytes.chunks((length * width).max(1)).map(|padded| unpadded(padded, width));
+                Ok(Arc::new(StringArray::from_iter_values(texts)))
+            }
+        }
+    }
+
+    fn chunk_shape(&self) -> Option<Vec<usize>> {
+        let whole = || self.array.chunk_shape(&vec![0; self.array.shape().len()]).ok();
+        Some(self.array.effective_subchunk_shape().or_else(whole)?.iter().map(|length| length.get() as usize).collect())
+    }
+}
+
+fn unpadded(padded: &[u8], width: usize) -> String {
+    let text: String = match width {
+        1 => String::from_utf8_lossy(padded).into_owned(),
+        _ => padded
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&it| char::from_u32(u32::from_le_bytes(it)).unwrap_or(char::REPLACEMENT_CHARACTER))
+            .collect(),
+    };
+    text.trim_end_matches('\0').to_owned()
+}
+
+struct Storage(Arc<Tree>);
+
+impl ReadableStorageTraits for Storage {
+    fn get_partial_many<'a>(
+        &'a self,
+        key: &StoreKey,
+        ranges: ByteRangeIterator<'a>,
+    ) -> std::result::Result<MaybeBytesIterator<'a>, StorageError> {
+        let Some(blob) = self.0.open(key.as_str())? else { return Ok(None) };
+        Ok(Some(Box::new(ranges.map(move |range| {
+            let length = range.length(blob.size());
+            let start = (length <= blob.size()).then(|| range.start(blob.size())).unwrap_or_default();
+            Ok(blob.read(start, length as usize)?)
+        }))))
+    }
+
+    fn size_key(&self, key: &StoreKey) -> std::result::Result<Option<u64>, StorageError> {
+        Ok(self.0.open(key.as_str())?.map(|blob| blob.size()))
+    }
+
+    fn supports_get_partial(&self) -> bool {
+        true
+    }
+}
