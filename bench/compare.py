@@ -20,10 +20,13 @@ from make_inputs import ensure
 
 # How many times faster than the fastest peer.
 TARGETS = {"grib-simple": 15, "netcdf-packed": 15, "grib-many-small": 10}
+TARGETS |= dict.fromkeys(["grib-ccsds", "grib-complex", "netcdf-deflate", "zarr"], 6)
 MAX_SIZE_RATIO = 1.15  # against the smallest peer's output
 MAX_QUERY_RATIO = 1.25  # DuckDB's time on the output, against the quickest peer's output
 MAX_MEMORY_MB = 512
 TIMER_NOISE_S = 0.02
+BINARY = Path(__file__).parent.parent / "target/release/weather-mv"
+SCRATCH = "/dev/shm" if Path("/dev/shm").is_dir() else None
 
 GRID_QUERY = "SELECT count(*), avg(t2m), avg(msl), avg(u10 * latitude + v10 * longitude + 1e4) FROM '{}/*.parquet'"
 
@@ -83,7 +86,7 @@ def shortfalls(workload: str, ours: Run, peers: list[Run]) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=list(TARGETS))
-    parser.add_argument("--binary", type=Path, default=Path(__file__).parent.parent / "target/release/weather-mv")
+    parser.add_argument("--binary", type=Path, default=BINARY)
     parser.add_argument("--inputs", type=Path, default=Path(tempfile.gettempdir()) / "weather-mv-bench")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--scale", type=float, default=2)
@@ -91,7 +94,7 @@ def main() -> None:
     parser.add_argument("--all-peers", action="store_true", help="add Polars and xarray to hand-tuned PyArrow")
     args = parser.parse_args()
     missed = []
-    with tempfile.TemporaryDirectory(dir="/dev/shm" if Path("/dev/shm").is_dir() else None) as scratch:
+    with tempfile.TemporaryDirectory(dir=SCRATCH) as scratch:
         out = Path(scratch) / "out"
         for workload in args.workloads:
             table = commands(args, workload, ensure(args.inputs, workload, args.seed, args.scale), out)

@@ -104,11 +104,19 @@ def netcdf_deflate(root: Path, rng: np.random.Generator, scale: float) -> None:
         dataset(rng, hours(day, 6)).to_netcdf(root / f"day{day:03}.nc", encoding=dict.fromkeys(VARIABLES, layout))
 
 
+def zarr_store(root: Path, rng: np.random.Generator, scale: float) -> None:
+    ds = dataset(rng, hours(0, max(1, round(12 * scale))))
+    ds.to_zarr(root / "store.zarr", zarr_format=2, encoding={name: {"chunks": (1, 721, 1440)} for name in ds})
+
+
 WORKLOADS: dict[str, Callable] = {
     "grib-simple": grib(1, "grid_simple", 16),
+    "grib-ccsds": grib(2, "grid_ccsds", 12),
+    "grib-complex": grib(2, "grid_complex_spatial_differencing", 14),
     "grib-many-small": grib_many_small,
     "netcdf-packed": netcdf_packed,
     "netcdf-deflate": netcdf_deflate,
+    "zarr": zarr_store,
 }
 
 

@@ -26,13 +26,23 @@ def grid(columns=3, rows=2, first=(50, 10), step=(-1, 1)):
     }
 
 
+def weather(count, gaps=0.0):
+    """Smooth values with a little noise, and with this share missing."""
+    random = np.random.default_rng(1)
+    values = 280 + 15 * np.sin(np.arange(count) / 40) + random.normal(0, 0.2, count)
+    return np.where(random.random(count) < gaps, np.nan, values)
+
+
 def message(keys, base=0):
-    """Sets the keys in order. Without `values`, the points hold base, base + 1 and so on. NaN is missing."""
+    """Sets the keys in order. Without `values`, the points hold base, base + 1 and so on. NaN is missing.
+
+    `repack` names a packing to change to at the end.
+    """
     keys = dict(keys)
     edition = keys.pop("edition", 2)
     handle = eccodes.codes_grib_new_from_samples(keys.pop("sample", f"regular_ll_sfc_grib{edition}"))
     keys = keys.pop("grid", grid()) | {"dataDate": 20200101, "dataTime": 0, "bitsPerValue": 16} | keys
-    values = keys.pop("values", None)
+    values, repack = keys.pop("values", None), keys.pop("repack", None)
     for key, value in keys.items():
         if value is None:
             eccodes.codes_set_missing(handle, key)
@@ -48,6 +58,8 @@ def message(keys, base=0):
         eccodes.codes_set(handle, "bitmapPresent", 1)
         eccodes.codes_set(handle, "missingValue", MISSING)
     eccodes.codes_set_values(handle, np.nan_to_num(values, nan=MISSING))
+    if repack:
+        eccodes.codes_set(handle, "packingType", repack)
     encoded = eccodes.codes_get_message(handle)
     eccodes.codes_release(handle)
     return encoded
@@ -86,6 +98,15 @@ def opened(encoded, **settings):
         eccodes.codes_release(handle)
 
 
+def sections(encoded):
+    found, at = {}, 16
+    while at < len(encoded) - 4:
+        length = int.from_bytes(encoded[at : at + 4])
+        found[encoded[at + 4]] = encoded[at : at + length]
+        at += length
+    return found
+
+
 def read(path):
     with path.open("rb") as file:
         while (handle := eccodes.codes_grib_new_from_file(file)) is not None:
@@ -110,13 +131,13 @@ def in_order(frame, digits=5):
     return frame.iloc[np.lexsort(keys)]
 
 
-def assert_holds(table, path, keep=None):
+def assert_holds(table, path, keep=None, degrees=1e-6):
     """The table has exactly the points of each message that `keep` accepts. Messages differ in time or name."""
     by_time = dict(list(table.to_pandas().groupby("time")))
     for encoded in read(path):
         time, name, expected = points(encoded)
         expected, found = in_order(expected[keep(expected)] if keep else expected), in_order(by_time[time])
         np.testing.assert_array_equal(found[name], expected["value"], f"{name} at {time}")
-        np.testing.assert_allclose(found["latitude"], expected["latitude"], rtol=0, atol=1e-6)
+        np.testing.assert_allclose(found["latitude"], expected["latitude"], rtol=0, atol=degrees)
         offset = (found["longitude"].to_numpy() - expected["longitude"].to_numpy() + 180) % 360 - 180
-        np.testing.assert_allclose(offset, 0, atol=1e-6)
+        np.testing.assert_allclose(offset, 0, atol=degrees)

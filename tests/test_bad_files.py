@@ -42,6 +42,7 @@ BAD = {
     "cut-at-start": (ONE + TWO[:3], "cut off"),
     "no-end": (ONE[:-1] + b"0" + TWO, "does not end where its length says"),
     "no-start": (ONE + b"GRIP" + TWO[4:] + ONE, "start is damaged"),
+    "no-start-at-end": (ONE + b"GRIP" + TWO[4:], "start is damaged"),
     "no-head": (ONE[20:] + TWO, "start is damaged"),
     "no-date": (message(T2M | {"month": 13}), "does not exist"),
     "too-few-values": (ONE + short_of_values(TWO), "field u10 at byte 120: its data section is too short"),

@@ -6,7 +6,7 @@ import duckdb
 import numpy as np
 import polars as pl
 import pytest
-from gribs import T2M, U10, assert_holds, grid, hourly, message, write
+from gribs import T2M, U10, assert_holds, grid, hourly, message, sections, write
 from harness import load
 
 EDITIONS = pytest.mark.parametrize("edition", [1, 2])
@@ -115,15 +115,6 @@ def test_bulletin_headers_and_padding_between_messages(tmp_path, out):
         tmp_path / "no-ending", header, T2M, bytes(5000), header, U10 | {"edition": 1}, b"\r\r\n\x03" + bytes(7)
     )
     assert load(path, out).one("SELECT count(*), min(t2m), min(u10) FROM w") == (6, 200, 500)
-
-
-def sections(encoded):
-    found, at = {}, 16
-    while at < len(encoded) - 4:
-        length = int.from_bytes(encoded[at : at + 4])
-        found[encoded[at + 4]] = encoded[at : at + length]
-        at += length
-    return found
 
 
 def test_many_fields_in_one_message_with_a_reused_bitmap(tmp_path, out):

@@ -166,3 +166,19 @@ def test_successive_date_ranges_leave_out_no_day_of_a_model(tmp_path, out):
     path = timed(tmp_path / "in", np.arange(56, 62), units="days since 2001-01-01", calendar="360_day")
     assert load(path, out, "--end_date", "2001-02-28").one("SELECT max(time_label) FROM w") == "2001-02-30 00:00:00"
     assert load(path, out, "--start_date", "2001-03-01").one("SELECT count(*), count(DISTINCT v) FROM w") == (6, 6)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_floats_that_were_once_packed_keep_every_bit(dtype, tmp_path, out):
+    """Values on levels become a dictionary. One that is off them, even -0, must survive."""
+    levels = np.round(np.random.default_rng(1).normal(0, 900, 1 << 17)) / 64
+    variants = {"signed": levels, "shifted": levels + 273.15, "constant": np.full(levels.size, 0.1)}
+    for name, last in {"off": 1e-9, "infinite": np.inf, "far": 1e30, "missing": np.nan}.items():
+        variants[name] = np.append(levels[:-1], last)
+    dataset = xr.Dataset({name: ("i", values.astype(dtype)) for name, values in variants.items()})
+    table = load(save(dataset, tmp_path / "a.nc"), out)
+    for name, values in dataset.items():
+        assert table.arrow()[name].to_numpy().tobytes() == values.values.tobytes(), name
+    assert "RLE_DICTIONARY" in table.one(
+        f"SELECT encodings FROM parquet_metadata('{table.parts[0]}') WHERE path_in_schema = 'signed'"
+    )

@@ -77,7 +77,11 @@ fn decompress(mut input: impl BufRead, out: &mut dyn Write, room: u64) -> Result
 
 fn copy(input: impl Read, out: &mut dyn Write, room: u64) -> Result<u64> {
     let mut input = BufReader::with_capacity(BUFFER_BYTES, input.take(room + 1));
-    match io::copy(&mut input, out).map_err(|error| Error::from(error).within("while unpacking it"))? {
+    let failed = |error: io::Error| match error.kind() {
+        io::ErrorKind::UnexpectedEof => content!("its compressed stream is cut off"),
+        _ => Error::from(error).within("while unpacking it"),
+    };
+    match io::copy(&mut input, out).map_err(failed)? {
         length if length > room => Err(too_large()),
         length => Ok(length),
     }

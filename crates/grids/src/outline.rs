@@ -86,7 +86,11 @@ impl Outline {
         let outside: Vec<_> =
             std::mem::take(&mut self.sites).into_iter().filter(|(_, is_in)| !is_in).map(|(site, _)| site).collect();
         if !outside.is_empty() {
-            self.notes.push(format!("these sites are outside its grid, and have no rows: {}", outside.join(", ")));
+            let note = format!("these sites are outside its grid, and have no rows: {}", outside.join(", "));
+            if let Some(reason) = &mut self.left_out {
+                *reason += &format!("; {note}");
+            }
+            self.notes.push(note);
         }
     }
 

@@ -192,7 +192,7 @@ impl Stored {
             "O" | "string" => (Text, Form::Native),
             "fixed_length_utf32" => (Text, Form::Padded(configuration["length_bytes"].as_u64()? as usize / 4, 4)),
             "null_terminated_bytes" => (Text, Form::Padded(configuration["length_bytes"].as_u64()? as usize, 1)),
-            _ if name.starts_with('U') => (Text, Form::Padded(length()?, 4)),
+            _ if name.starts_with('U') && !is_big_endian(data_type) => (Text, Form::Padded(length()?, 4)),
             _ if name.starts_with('S') => (Text, Form::Padded(length()?, 1)),
             _ => return None,
         };
@@ -208,20 +208,25 @@ impl Stored {
         let is_version_2 = metadata["zarr_format"] == 2;
         let type_key = if is_version_2 { "dtype" } else { "data_type" };
         if self.time_units.is_some() {
-            metadata[type_key] = if is_version_2 { "<i8" } else { "int64" }.into();
+            let in_version_2 = if is_big_endian(&metadata[type_key]) { ">i8" } else { "<i8" };
+            metadata[type_key] = if is_version_2 { in_version_2 } else { "int64" }.into();
             metadata["fill_value"] = i64::MIN.into();
         }
         // The library lacks padded text, which it can read as well as raw bytes.
         if let Form::Padded(length, width) = self.form {
             metadata[type_key] =
                 if is_version_2 { format!("|V{}", length * width) } else { format!("r{}", 8 * length * width) }.into();
-            metadata["fill_value"] = if is_version_2 { Value::Null } else { vec![0; length * width].into() };
+            metadata["fill_value"] = vec![0; length * width].into();
         }
         if !is_version_2 {
             metadata["attributes"] = Map::new().into();
         }
         serde_json::from_value(metadata).map_err(|error| content!("the metadata of an array is not valid: {error}"))
     }
+}
+
+fn is_big_endian(data_type: &Value) -> bool {
+    data_type.as_str().is_some_and(|name| name.starts_with('>'))
 }
 
 struct Chunks {

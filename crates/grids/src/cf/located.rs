@@ -146,11 +146,13 @@ fn locate(mapping: &Attributes, x: &Variable, y: &Variable) -> Result<(Locator, 
         let rotation = Rotation::to_southern_pole(-latitude, longitude + 180.0);
         (Locator::Rotation(rotation, number("north_pole_grid_longitude").unwrap_or(0.0)), 1.0)
     } else {
-        // The text of the reference system knows its own units, where the axes name none that is known.
+        // The text of the reference system knows its own units. Under axes in km, writers differ on those of a false easting.
         let wkt = [mapping.text("crs_wkt"), mapping.text("spatial_ref")].into_iter().find(|text| !text.is_empty());
         let by_attributes = definition(mapping, metres_per_unit.filter(|_| !units.contains("rad")).unwrap_or(1.0));
         let definition = match wkt.map(Projection::definition_of_wkt) {
-            Some(Ok(by_text)) if by_attributes.is_err() || metres_per_unit.is_none() => by_text,
+            Some(Ok(by_text)) if by_attributes.is_err() || metres_per_unit.is_none_or(|metres| metres == 1e3) => {
+                by_text
+            }
             _ => by_attributes?,
         };
         let factor = metres_per_unit
@@ -190,8 +192,13 @@ fn definition(mapping: &Attributes, metres_per_unit: f64) -> Result<String> {
         .filter(|&it| it != 0.0 && number(&["semi_minor_axis", "earth_radius"]).is_none());
     let meridian =
         ["longitude_of_central_meridian", "straight_vertical_longitude_from_pole", "longitude_of_projection_origin"];
+    let implied_origin = match name {
+        "lcc" => first,
+        "stere" => first.map(|parallel| 90f64.copysign(parallel)),
+        _ => None,
+    };
     let parameters = [
-        ("lat_0", number(&["latitude_of_projection_origin"]).or(first.filter(|_| name == "lcc"))),
+        ("lat_0", number(&["latitude_of_projection_origin"]).or(implied_origin)),
         ("lon_0", number(&meridian)),
         ("lat_1", first.filter(|_| is_conic)),
         ("lat_2", parallels.last().copied().filter(|_| is_conic)),

@@ -1,12 +1,13 @@
 //! Chunks that list their values once and refer to them by index.
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::UInt16Type;
+use arrow_array::types::{Float32Type, Float64Type, UInt16Type};
 use arrow_array::{Array, ArrayRef, UInt32Array};
 use arrow_buffer::ScalarBuffer;
 use arrow_select::take::take;
 use parquet::basic::Encoding;
 
+use super::levels::levels;
 use super::pages::{Pages, compress, sample};
 use super::plain::{byte_arrays, fixed_width_bytes, join, put_byte_arrays};
 use super::statistics::{Extremes, extremes};
@@ -17,6 +18,8 @@ use crate::{Column, ColumnType, Packed, Pattern, Result, cast};
 const SHORTEST_RUN: usize = 8;
 /// A list of values in which this many in a row differ is taken to have no repeats.
 const PROBED_VALUES: usize = 1 << 15;
+/// Fewer floats than this are compressed sooner than their levels are found.
+const FEWEST_FLOATS: usize = 1 << 16;
 /// Packed integers are compressed only if that leaves no more than this share of their size.
 const WORTHWHILE_COMPRESSION: f64 = 0.88;
 
@@ -37,7 +40,7 @@ enum Indices {
 impl Dictionary {
     /// The dictionary of a chunk that holds some value, if it would pay.
     pub fn of(segments: &[Segment], stored: ColumnType) -> Result<Option<Self>> {
-        let (mut patterns, mut packed) = (Vec::new(), Vec::new());
+        let (mut patterns, mut packed, mut plain) = (Vec::new(), Vec::new(), Vec::new());
         for segment in segments {
             match &segment.column {
                 None => {}
@@ -46,12 +49,13 @@ impl Dictionary {
                     patterns.push((Pattern { values: column.expand(segment.rows)?, repeat: 1 }, segment.rows));
                 }
                 Some(Column::Packed(column)) => packed.push(column),
-                Some(Column::Plain(_)) => return Ok(None),
+                Some(Column::Plain(values)) => plain.push(values),
             }
         }
-        match (patterns.is_empty(), packed.is_empty()) {
-            (false, true) => Self::of_patterns(&patterns, stored),
-            (true, false) => Self::of_packed(&packed, stored),
+        match (patterns.is_empty(), packed.is_empty(), plain.is_empty()) {
+            (false, true, true) => Self::of_patterns(&patterns, stored),
+            (true, false, true) => Self::of_packed(&packed, stored),
+            (true, true, false) if stored.arrow().is_floating() => Self::of_floats(&plain, stored),
             _ => Ok(None),
         }
     }
@@ -82,15 +86,13 @@ impl Dictionary {
 
     /// The integers already are indices into the list of all that lie between their extremes.
     fn of_packed(columns: &[&Packed], stored: ColumnType) -> Result<Option<Self>> {
-        // Written plainly, a float takes about 2 bytes after compression and a double about 6.
-        let rows_per_entry = if stored == ColumnType::Float64 { 2 } else { 6 };
         let rows: usize = columns.iter().map(|column| column.codes.len() - column.codes.null_count()).sum();
         let (mut parts, mut entries) = (Vec::with_capacity(columns.len()), 0);
         for column in columns {
             let codes = dense(&column.codes)?.as_primitive::<UInt16Type>().values().clone();
             let Some((min, max)) = extremes(&codes, |code| code) else { continue };
             entries += usize::from(max - min) + 1;
-            if entries * rows_per_entry > rows {
+            if entries * rows_per_entry(stored) > rows {
                 return Ok(None);
             }
             parts.push((codes, u32::from(min)..u32::from(max) + 1, &column.unpack));
@@ -108,6 +110,24 @@ impl Dictionary {
             offset += range.len() as u32;
         }
         Ok(Some(Self { values, indices: Indices::Each(each) }))
+    }
+
+    fn of_floats(columns: &[&ArrayRef], stored: ColumnType) -> Result<Option<Self>> {
+        let rows: usize = columns.iter().map(|column| column.len() - column.null_count()).sum();
+        if rows < FEWEST_FLOATS {
+            return Ok(None);
+        }
+        let parts = columns.iter().map(|column| cast(&dense(column)?, stored)).collect::<Result<Vec<_>>>()?;
+        let mut extremes = Extremes::new(stored);
+        parts.iter().for_each(|part| extremes.add_bytes(&fixed_width_bytes(part).0));
+        let Some(range) = extremes.finite_range() else { return Ok(None) };
+        let found = if stored == ColumnType::Float32 {
+            levels::<Float32Type>(&parts, range)
+        } else {
+            levels::<Float64Type>(&parts, range)
+        };
+        let found = found.filter(|(values, _)| values.len() * rows_per_entry(stored) <= rows);
+        Ok(found.map(|(values, codes)| Self { values, indices: Indices::Codes(codes.into(), 0) }))
     }
 
     pub fn encode(self, stored: ColumnType, presence: &Presence) -> Result<Chunk> {
@@ -143,6 +163,11 @@ impl Dictionary {
         })?;
         Ok(pages.into_chunk(presence, extremes))
     }
+}
+
+/// The rows that pay for an entry. Written plainly, a float takes about 2 bytes after compression and a double about 6.
+fn rows_per_entry(stored: ColumnType) -> usize {
+    if stored == ColumnType::Float64 { 2 } else { 6 }
 }
 
 /// Whether the codes are much smaller compressed at the `aligned` width than bare at the `tight` one.

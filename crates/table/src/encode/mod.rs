@@ -5,6 +5,7 @@
 
 mod dictionary;
 mod hybrid;
+mod levels;
 mod pages;
 mod plain;
 mod remembered;

@@ -47,6 +47,16 @@ impl Extremes {
         self.keys = self.keys.into_iter().chain(new).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
     }
 
+    /// The least and the greatest of floats, if both are finite.
+    pub fn finite_range(self) -> Option<(f64, f64)> {
+        let range = match self.into_statistics(0) {
+            Statistics::Float(it) => ((*it.min_opt()?).into(), (*it.max_opt()?).into()),
+            Statistics::Double(it) => (*it.min_opt()?, *it.max_opt()?),
+            _ => return None,
+        };
+        f64::is_finite(range.1 - range.0).then_some(range)
+    }
+
     /// Shapes have no order.
     pub fn of_byte_arrays(values: &BinaryArray, stored: ColumnType) -> Self {
         let texts = || values.iter().flatten().take_while(|_| stored == ColumnType::Text);

@@ -1,0 +1,85 @@
+"""A Zarr store gives the rows that xarray reads from it."""
+
+import shutil
+
+import numcodecs
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+import zarr.codecs
+from harness import REJECTED, load
+from netcdfs import MISPLACED, assert_equals, cube
+
+CHUNKS = {"chunks": (1, 4, 5)}
+LAYOUTS = {
+    "2-blosc": (2, CHUNKS),
+    "2-bare": (2, CHUNKS | {"compressors": None}),
+    "2-zlib": (2, CHUNKS | {"compressors": numcodecs.Zlib()}),
+    "2-zstd": (2, CHUNKS | {"compressors": numcodecs.Zstd()}),
+    "2-bitshuffle": (2, CHUNKS | {"compressors": numcodecs.Blosc("zstd", shuffle=2)}),
+    "2-shuffle": (2, CHUNKS | {"compressors": numcodecs.GZip(), "filters": [numcodecs.Shuffle(8)]}),
+    "2-packed": (2, CHUNKS | {"dtype": "i2", "scale_factor": 0.5, "add_offset": 46000.0, "_FillValue": -32767}),
+    "3-zstd": (3, CHUNKS),
+    "3-gzip": (3, CHUNKS | {"compressors": zarr.codecs.GzipCodec(), "_FillValue": -999.0}),
+    "3-sharded": (3, CHUNKS | {"shards": (2, 8, 10), "compressors": zarr.codecs.BloscCodec()}),
+}
+
+
+def sample():
+    dataset = cube(np.arange(50, 41, -1), np.arange(11))
+    dataset["v"][0, :4, :5] = np.nan
+    dataset["v"][1, 2, 3] = np.nan
+    return dataset
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_versions_and_codecs(layout, tmp_path, out):
+    version, encoding = LAYOUTS[layout]
+    sample().to_zarr(tmp_path / "a.zarr", zarr_format=version, encoding={"v": encoding})
+    assert_equals(load(tmp_path / "a.zarr", out).arrow(), xr.open_zarr(tmp_path / "a.zarr", chunks=None))
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("kind", ["U", "O"])
+def test_text_flags_and_integers(version, kind, tmp_path, out):
+    variables = {"n": ("station", np.array([0, -7], "i4")), "ok": ("station", [True, False])}
+    xr.Dataset(variables, {"station": np.array(["Zürich", "Kew"], kind)}).to_zarr(tmp_path / "s", zarr_format=version)
+    assert load(tmp_path / "s", out).sql("SELECT station, n, ok FROM w") == [("Zürich", 0, 1), ("Kew", -7, 0)]
+
+
+def test_groups_stores_in_a_folder_and_a_zipped_store(tmp_path, out):
+    cube().to_zarr(tmp_path / "in/a.zarr")
+    cube().to_zarr(tmp_path / "in/a.zarr", group="model", mode="a")
+    cube().to_zarr(tmp_path / "b.zarr", zarr_format=2)
+    shutil.make_archive(tmp_path / "in/b", "zip", tmp_path / "b.zarr")
+    table = load(tmp_path / "in", out)
+    assert table.one(MISPLACED) == (36, 0)
+    assert table.one("SELECT count(*) FROM w WHERE model_v = v") == 18
+
+
+def test_a_rerun_loads_only_new_times(tmp_path, out):
+    store = tmp_path / "a.zarr"
+    cube().to_zarr(store)
+    load(store, out)
+    load(store, out)
+    cube(times=pd.date_range("2020-01-02", periods=3, freq="h")).to_zarr(store, append_dim="time")
+    load(store, out)
+    assert load(store, out).one("SELECT count(*), count(DISTINCT time) FROM w") == (45, 5)
+
+
+def test_changed_values_are_a_new_version(tmp_path, out):
+    store = tmp_path / "a.zarr"
+    cube().to_zarr(store)
+    load(store, out)
+    (cube() + 1).to_zarr(store, mode="w")
+    assert load(store, out).one("SELECT count(*), count(DISTINCT data_import_time) FROM w") == (36, 2)
+
+
+def test_chunks_outside_the_selection_are_not_decoded_and_a_damaged_one_is_named(tmp_path, out):
+    store = tmp_path / "a.zarr"
+    cube(np.arange(50, 41, -1), np.arange(11)).to_zarr(store, zarr_format=2, encoding={"v": CHUNKS})
+    (store / "v/1.2.2").write_bytes(b"damaged")
+    assert load(store, out / "area", "--area", 50, 0, 47, 4).one(MISPLACED) == (40, 0)
+    assert load(store, out / "time", "--end_date", "2020-01-01T00:30").one(MISPLACED) == (99, 0)
+    assert "a chunk is damaged" in load(store, out / "all", expect=REJECTED).stderr
