@@ -290,7 +290,7 @@ impl ReadableStorageTraits for Storage {
         let Some(blob) = self.0.open(key.as_str())? else { return Ok(None) };
         Ok(Some(Box::new(ranges.map(move |range| {
             let length = range.length(blob.size());
-            let start = (length <= blob.size()).then(|| range.start(blob.size())).unwrap_or_default();
+            let start = if length <= blob.size() { range.start(blob.size()) } else { 0 };
             Ok(blob.read(start, length as usize)?)
         }))))
     }

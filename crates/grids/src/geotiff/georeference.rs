@@ -133,9 +133,9 @@ impl<'a> Keys<'a> {
         }
         if self.code(MODEL_TYPE) == Some(2) {
             // A rotated pole has the keys of a geographic system, with a citation that gives it away.
-            return Ok((!self.text.contains("ob_tran"))
+            return (!self.text.contains("ob_tran"))
                 .then(|| Ok::<_, crate::Error>(format!("+proj=longlat {}", self.earth()?)))
-                .transpose()?);
+                .transpose();
         }
         let projection = match (self.code(METHOD), self.code(PROJECTION)) {
             (Some(method), _) => self.projection(method)?,

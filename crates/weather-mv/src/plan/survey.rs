@@ -27,6 +27,7 @@ pub(crate) struct Survey {
     pub restamped: Vec<Object>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly every file is of the largest kind")]
 enum Finding {
     Held,
     Clash,
