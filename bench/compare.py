@@ -19,7 +19,7 @@ import duckdb
 from make_inputs import ensure
 
 # How many times faster than the fastest peer.
-TARGETS = {"grib-simple": 15, "netcdf-packed": 15, "grib-many-small": 10}
+TARGETS = {"grib-simple": 15, "netcdf-packed": 15, "grib-many-small": 10, "stations": 10, "ensemble": 10}
 TARGETS |= dict.fromkeys(["grib-ccsds", "grib-complex", "netcdf-deflate", "zarr"], 6)
 MAX_SIZE_RATIO = 1.15  # against the smallest peer's output
 MAX_QUERY_RATIO = 1.25  # DuckDB's time on the output, against the quickest peer's output
@@ -29,6 +29,12 @@ BINARY = Path(__file__).parent.parent / "target/release/weather-mv"
 SCRATCH = "/dev/shm" if Path("/dev/shm").is_dir() else None
 
 GRID_QUERY = "SELECT count(*), avg(t2m), avg(msl), avg(u10 * latitude + v10 * longitude + 1e4) FROM '{}/*.parquet'"
+RAINFALL_QUERIES = {
+    "stations": "SELECT count(*), avg(rainfall_in * month), avg(year) FROM '{}/monthly_rainfall/*.parquet'",
+    "ensemble": "SELECT count(*), sum(rainfall * day_of_month), sum(is_missing), avg(month * ensemble_member) "
+    "FROM '{}/ensemble_daily_values/*.parquet'",
+}
+RAINFALL_PEERS = {"stations": ["csv"], "ensemble": ["orjson"]}
 
 
 @dataclass
@@ -61,9 +67,9 @@ def median(runs: list[Run]) -> Run:
 
 
 def commands(args: argparse.Namespace, workload: str, root: Path, out: Path) -> dict[str, list]:
-    peers = ["pyarrow", "polars", "xarray"] if args.all_peers else ["pyarrow"]
+    peers = RAINFALL_PEERS.get(workload, ["pyarrow", "polars", "xarray"] if args.all_peers else ["pyarrow"])
     table = {peer: [sys.executable, Path(__file__).with_name("peers.py"), peer, root, out] for peer in peers}
-    table["weather-mv"] = [args.binary, "-i", root, "-o", out]
+    table["weather-mv"] = [args.binary, *([workload] if workload in RAINFALL_PEERS else []), "-i", root, "-o", out]
     return table
 
 
@@ -98,10 +104,9 @@ def main() -> None:
         out = Path(scratch) / "out"
         for workload in args.workloads:
             table = commands(args, workload, ensure(args.inputs, workload, args.seed, args.scale), out)
+            query = RAINFALL_QUERIES.get(workload, GRID_QUERY)
             try:
-                rounds = [
-                    {name: measure(cmd, out, GRID_QUERY) for name, cmd in table.items()} for _ in range(args.runs)
-                ]
+                rounds = [{name: measure(cmd, out, query) for name, cmd in table.items()} for _ in range(args.runs)]
             except (RuntimeError, duckdb.Error) as error:
                 missed.append(f"{workload} {' '.join(str(error).split())}")
                 continue

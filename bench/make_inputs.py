@@ -2,6 +2,7 @@
 """Writes the benchmark's inputs: synthetic weather in the layouts that real providers use."""
 
 import argparse
+import json
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import xarray as xr
 
 # name: (ecCodes paramId, mean, spread)
 VARIABLES = {"t2m": (167, 280, 15), "u10": (165, 0, 6), "v10": (166, 0, 5), "msl": (151, 101000, 1200)}
+MONTHS = "January February March April May June July August September October November December".split()
 GLOBAL = (np.linspace(90, -90, 721), np.arange(1440) * 0.25)
 REGION = (np.linspace(61, 49, 49), np.arange(57) * 0.25)
 
@@ -109,6 +111,55 @@ def zarr_store(root: Path, rng: np.random.Generator, scale: float) -> None:
     ds.to_zarr(root / "store.zarr", zarr_format=2, encoding={name: {"chunks": (1, 721, 1440)} for name in ds})
 
 
+def stations(root: Path, rng: np.random.Generator, scale: float) -> None:
+    for index in range(round(8690 * scale)):
+        name = f"STATION-{index:05}"
+        first, count = rng.integers(1850, 1920), 10 * rng.integers(1, 8)
+        rain = np.round(rng.gamma(3, 1, (12, count)), 2)
+        rain[:, rng.random(count) < 0.2] = np.nan
+        rows: list[list] = [
+            [name],
+            [
+                "Grid ref",
+                "SO746662",
+                "Long",
+                f"{rng.uniform(-8, 2):.5f}",
+                "Lat",
+                f"{rng.uniform(50, 59):.5f}",
+                "Elevation",
+                rng.integers(0, 1500),
+                "ft",
+            ],
+            ["Station no", f"{index}/1"],
+            [],
+            ["", *range(first, first + count)],
+        ]
+        for label, values in [*zip(MONTHS, rain, strict=False), ("Total", rain.sum(axis=0))]:
+            rows.append([label, *("" if np.isnan(v) else f"{v:g}" for v in values)])
+        folder = root / "DATA" / name
+        folder.mkdir(parents=True)
+        lines = (",".join(map(str, row + [""] * (count + 1 - len(row)))) for row in rows)
+        (folder / f"{name}.csv").write_text("\n".join(lines) + "\n")
+
+
+def ensemble(root: Path, rng: np.random.Generator, scale: float) -> None:
+    keys = [f"Day {day}" for day in range(1, 32)] + ["Totals"]
+    for index in range(round(5000 * scale)):
+        truth = np.round(rng.exponential(0.18, (32, 12)) + 0.01, 2)
+        truth[rng.random((32, 12)) < 0.5] = np.nan
+        truth[31] = np.round(np.nansum(truth[:31], axis=0), 2)
+        members = np.repeat(truth[:, :, None], 5, axis=2)
+        misread = rng.random(members.shape) < 0.05
+        members[misread] = np.round(rng.exponential(0.18, misread.sum()), 2)
+        cells = np.where(np.isnan(members), np.array(None), members)
+        if rng.random() < 0.018:
+            cells[:, :, rng.integers(5)] = "missing"
+        sheet = {key: [{"values": slot} for slot in row] for key, row in zip(keys, cells.tolist(), strict=False)}
+        decade = 1871 + 10 * (index % 9)
+        name = f"DRain_{decade}-{decade + 9}_RainNos_Devon_B{index // 1000:03}-{index % 1000}.json"
+        (root / name).write_text(json.dumps(sheet, indent=2))
+
+
 WORKLOADS: dict[str, Callable] = {
     "grib-simple": grib(1, "grid_simple", 16),
     "grib-ccsds": grib(2, "grid_ccsds", 12),
@@ -117,6 +168,8 @@ WORKLOADS: dict[str, Callable] = {
     "netcdf-packed": netcdf_packed,
     "netcdf-deflate": netcdf_deflate,
     "zarr": zarr_store,
+    "stations": stations,
+    "ensemble": ensemble,
 }
 
 

@@ -146,10 +146,75 @@ def polars_share(start: int, items: list, out: Path) -> None:
         pl.DataFrame(table).write_parquet(out / f"part{start}-{index}.parquet", compression_level=1)
 
 
+def ensemble_share(start: int, paths: list, out: Path) -> None:
+    import numpy as np
+    import orjson
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    day, month, member = (axis.ravel().astype("i1") + 1 for axis in np.indices((32, 12, 5)))
+    is_day = day < 32
+    writers = {}
+    for offset in range(0, len(paths), 500):
+        batch = paths[offset : offset + 500]
+        values = np.empty((len(batch), 1920))
+        for row, path in enumerate(batch):
+            sheet = orjson.loads(path.read_bytes().replace(b'"missing"', b"-1"))
+            values[row] = [v for slots in sheet.values() for slot in slots for v in slot["values"]]
+        ids = np.arange(len(batch)) + start + offset + 1
+        tables = {"ensemble_files": pa.table({"file_id": ids, "file_name": [p.name for p in batch]})}
+        for name, column, keep in (("daily_values", "rainfall", is_day), ("monthly_totals", "total", ~is_day)):
+            cells = values[:, keep].ravel()
+            axes = {"day_of_month": day, "month": month, "ensemble_member": member}
+            tables[f"ensemble_{name}"] = pa.table(
+                {
+                    "file_id": np.repeat(ids, keep.sum()),
+                    **{axis: np.tile(index[keep], len(batch)) for axis, index in axes.items()},
+                    column: pa.array(cells, mask=~(cells >= 0)),
+                    "is_missing": (cells == -1).astype("i1"),
+                }
+            )
+        for name, table in tables.items():
+            if name not in writers:
+                (out / name).mkdir(exist_ok=True)
+                writers[name] = pq.ParquetWriter(
+                    out / name / f"part{start}.parquet", table.schema, compression="zstd", compression_level=1
+                )
+            writers[name].write_table(table)
+    for writer in writers.values():
+        writer.close()
+
+
+def stations_share(start: int, paths: list, out: Path) -> None:
+    import csv
+
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    sites, monthly, annual = [], [], []
+    for path in paths:
+        rows = list(csv.reader(path.read_text().splitlines()))
+        key, years = f"{path.parent.name}/{path.stem}", [int(year) for year in rows[4][1:] if year]
+        sites.append((key, rows[0][0], float(rows[1][3]), float(rows[1][5])))
+        for month, row in enumerate(rows[5:17], 1):
+            monthly += [(key, year, month, float(cell)) for year, cell in zip(years, row[1:], strict=False) if cell]
+        annual += [(key, year, float(cell)) for year, cell in zip(years, rows[17][1:], strict=False) if cell]
+    for name, records, columns in (
+        ("stations", sites, ["station_file_id", "location_name", "longitude", "latitude"]),
+        ("monthly_rainfall", monthly, ["station_file_id", "year", "month", "rainfall_in"]),
+        ("annual_totals", annual, ["station_file_id", "year", "total_in"]),
+    ):
+        (out / name).mkdir(exist_ok=True)
+        table = pa.table([[record[i] for record in records] for i in range(len(columns))], names=columns)
+        pq.write_table(table, out / name / f"part{start}.parquet", compression="zstd", compression_level=1)
+
+
 PEERS: dict[str, tuple[Callable, Callable[[Path], list]]] = {
     "xarray": (xarray_share, grid_items),
     "pyarrow": (pyarrow_share, grid_items),
     "polars": (polars_share, grid_items),
+    "orjson": (ensemble_share, lambda root: sorted(root.rglob("*.json"))),
+    "csv": (stations_share, lambda root: sorted(root.rglob("*.csv"))),
 }
 
 if __name__ == "__main__":

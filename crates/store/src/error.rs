@@ -27,6 +27,14 @@ pub enum Error {
     /// An input is not on a disk.
     #[error("{0} is not a local path, and only local files can be loaded")]
     Remote(String),
+    /// A repository cannot be cloned.
+    #[error("cannot fetch {url}: {cause}")]
+    Git {
+        /// The repository, without credentials.
+        url: String,
+        /// What git said.
+        cause: String,
+    },
 }
 
 /// Adds the path to an I/O error.

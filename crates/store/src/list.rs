@@ -52,7 +52,8 @@ pub fn list(inputs: &[String], is_ours: &dyn Fn(&Path) -> bool) -> Result<Listin
     Ok(Listing { objects, unreadable })
 }
 
-fn local_path(input: &str) -> Result<PathBuf> {
+/// The path that an input names, which may be a `file://` URL.
+pub fn local_path(input: &str) -> Result<PathBuf> {
     let path = input.strip_prefix("file://").unwrap_or(input);
     if path.contains("://") {
         return Err(Error::Remote(path.split('?').next().unwrap_or(path).to_owned()));
@@ -76,7 +77,7 @@ fn find(input: &Path, is_ours: &dyn Fn(&Path) -> bool, found: &mut Matches) -> R
         if Tree::is_root(&base) {
             found.insert(base, None);
         } else if !input.as_os_str().is_empty() {
-            found.extend(files_below(&base, is_ours));
+            found.extend(everything_below(&base, is_ours));
         }
         return Ok(());
     }
@@ -96,7 +97,7 @@ fn find(input: &Path, is_ours: &dyn Fn(&Path) -> bool, found: &mut Matches) -> R
         // A folder that cannot be opened may hold matches.
         let hides_matches = || path.components().count() - base.components().count() < depth && path.is_dir();
         match kind {
-            Ok(Kind::Folder) if matches(&path) => found.extend(files_below(&path, is_ours)),
+            Ok(Kind::Folder) if matches(&path) => found.extend(everything_below(&path, is_ours)),
             Ok(Kind::File) if matches(&path) => drop(found.insert(path, None)),
             Err(cause) if matches(&path) || hides_matches() => drop(found.insert(path, Some(cause))),
             _ => {}
@@ -111,7 +112,7 @@ enum Kind {
     Folder,
 }
 
-fn files_below(folder: &Path, is_ours: &dyn Fn(&Path) -> bool) -> impl Iterator<Item = (PathBuf, Option<String>)> {
+fn everything_below(folder: &Path, is_ours: &dyn Fn(&Path) -> bool) -> impl Iterator<Item = (PathBuf, Option<String>)> {
     walk(folder, usize::MAX, is_ours)
         .filter(|(_, kind)| !matches!(kind, Ok(Kind::Folder)))
         .map(|(path, kind)| (path, kind.err()))

@@ -40,7 +40,7 @@ pub struct Packed {
     pub unpack: Unpack,
 }
 
-/// Gives a number, never NULL, for each code. The numbers must rise or fall with the codes.
+/// Gives a value, never NULL, for each code. The values must rise or fall with the codes, unless every code is used.
 pub type Unpack = Arc<dyn Fn(&[u16]) -> ArrayRef + Send + Sync>;
 
 impl Column {

@@ -25,6 +25,11 @@ pub enum Event<'a> {
         /// The rows that they hold.
         rows: u64,
     },
+    /// Writing begins, of files whose rows are not known beforehand.
+    Started {
+        /// The files to load.
+        files: usize,
+    },
     /// More was written since the last such event.
     Advanced {
         /// The files that were finished.

@@ -17,10 +17,14 @@
 //! Every load takes three steps. It **plans**: lists the files, reads their headers and cuts the work into
 //! units. It **runs** each unit into one Parquet part and a receipt. Then it **commits**: publishes the parts
 //! and records which versions of which files the output holds, so that a rerun loads only what is new.
+//!
+//! A [`RainfallLoad`] takes the same steps to replace the tables of a dataset, which [`draw_map`] can show.
 
+mod dataset;
 mod error;
 mod event;
 mod load;
+mod map;
 mod output;
 mod plan;
 mod preview;
@@ -29,12 +33,15 @@ mod sources;
 mod stored;
 mod summary;
 
+pub use dataset::{RainfallLoad, RainfallSummary};
 pub use error::{Error, Result};
 pub use event::{Event, Observer};
 pub use grids::{Area, Dates, Geometry, GribLayout, InvalidOption, ReadOptions, Selection, Site, parse_time};
 pub use jiff::Timestamp;
 pub use load::Load;
+pub use map::{MapSummary, draw_map};
 pub use output::Output;
 pub use preview::Preview;
+pub use rainfall::Kind as RainfallKind;
 pub use summary::{Notice, Summary};
 pub use table::{ColumnType, Field, NamedField, Role, Schema};

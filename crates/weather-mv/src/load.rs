@@ -59,8 +59,7 @@ impl Load {
 
     fn on_threads<T: Send>(&self, work: impl FnOnce(&Listing) -> Result<T> + Send) -> Result<T> {
         self.output.check(self.overwrite)?;
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, NonZeroUsize::get)).build()?;
-        pool.install(|| work(&store::list(&self.inputs, &|path: &Path| output::is_ours(path))?))
+        thread_pool(self.threads)?.install(|| work(&store::list(&self.inputs, &|path: &Path| output::is_ours(path))?))
     }
 
     fn request(&self) -> Request {
@@ -69,4 +68,8 @@ impl Load {
         selection.variables.dedup();
         Request { selection, import_time: self.import_time, reload: self.reload }
     }
+}
+
+pub(crate) fn thread_pool(threads: Option<NonZeroUsize>) -> Result<rayon::ThreadPool> {
+    Ok(rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, NonZeroUsize::get)).build()?)
 }

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use store::{AtPath, Digest};
 use table::{Column, Format, SourceError, Writer};
 
+use crate::output::staging::Staging;
 use crate::plan::{Piece, Plan, PlannedSource, Unit};
 use crate::sources::{Opened, Sources};
 use crate::{Error, Event, Observer, Result};
@@ -62,6 +63,33 @@ impl<'a> Runner<'a> {
         Self { plan, sources, observer, format: Format::new(&plan.schema), pieces_left }
     }
 
+    /// Runs the units that have no receipt yet. Each thread takes the next unit, and helps the others when none is left.
+    pub fn run_all(&self, staging: &Staging, names: &[Digest]) -> Result<Vec<Receipt>> {
+        let (units, next) = (&self.plan.units, AtomicUsize::new(0));
+        let work = || -> Result<Vec<(usize, Receipt)>> {
+            let turns = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&turn| turn < units.len());
+            turns.map(|turn| Ok((turn, self.run_once(staging, &units[turn], names[turn])?))).collect()
+        };
+        let mut receipts = Vec::new();
+        for done in rayon::broadcast(|_| work().inspect_err(|_| next.store(units.len(), Relaxed))) {
+            receipts.extend(done?);
+        }
+        receipts.sort_by_key(|(turn, _)| *turn);
+        staging.sync()?;
+        Ok(receipts.into_iter().map(|(_, receipt)| receipt).collect())
+    }
+
+    /// Keeps the part of an earlier run, unless a file was rejected, which gets another chance.
+    fn run_once(&self, staging: &Staging, unit: &Unit, name: Digest) -> Result<Receipt> {
+        match staging.finished(name, |receipt: &Receipt| vec![receipt.bytes]) {
+            Some(receipt) if receipt.outcomes.iter().all(|outcome| matches!(outcome, Outcome::Loaded(_))) => {
+                self.conclude(unit, receipt.rows, Told::default());
+                Ok(receipt)
+            }
+            _ => staging.write(name, |drafts| self.run(unit, &drafts[0].file, &drafts[0].path)),
+        }
+    }
+
     /// Writes the unit's part to `file`, which is at `path`. It does not sync it.
     ///
     /// If a file turns out to be bad, the part is begun again without it.
@@ -88,11 +116,6 @@ impl<'a> Runner<'a> {
             }
             file.set_len(0).and_then(|()| file.rewind()).at(path)?;
         }
-    }
-
-    /// Counts a unit as done that an earlier run has finished.
-    pub fn skip(&self, unit: &Unit, receipt: &Receipt) {
-        self.conclude(unit, receipt.rows, Told::default());
     }
 
     fn conclude(&self, unit: &Unit, rows: u64, mut told: Told) {

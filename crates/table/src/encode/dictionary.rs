@@ -16,6 +16,8 @@ use crate::{Column, ColumnType, Packed, Pattern, Result, cast};
 
 /// Runs are written as such if they are this long on average.
 const SHORTEST_RUN: usize = 8;
+/// Codes are at hand one by one, so their runs must be longer to pay.
+const SHORTEST_RUN_OF_CODES: usize = 100;
 /// A list of values in which this many in a row differ is taken to have no repeats.
 const PROBED_VALUES: usize = 1 << 15;
 /// Fewer floats than this are compressed sooner than their levels are found.
@@ -37,6 +39,24 @@ enum Indices {
     Codes(ScalarBuffer<u16>, u32),
 }
 
+impl Indices {
+    fn of_codes(codes: ScalarBuffer<u16>, base: u32) -> Self {
+        let changes = |codes: &[u16]| codes.iter().zip(&codes[1..]).filter(|(a, b)| a != b).count();
+        let is_in_runs = |codes: &[u16]| changes(codes) * SHORTEST_RUN_OF_CODES < codes.len();
+        if !is_in_runs(&sample(&codes, 1)) || !is_in_runs(&codes) {
+            return Self::Codes(codes, base);
+        }
+        let (mut runs, mut rest) = (Vec::new(), &codes[..]);
+        while let Some(&code) = rest.first() {
+            let alike = 32 * rest.as_chunks().0.iter().take_while(|block| **block == [code; 32]).count();
+            let length = alike + rest[alike..].iter().take_while(|&&next| next == code).count();
+            runs.push((u32::from(code) - base, length));
+            rest = &rest[length..];
+        }
+        Self::Runs(runs)
+    }
+}
+
 impl Dictionary {
     /// The dictionary of a chunk that holds some value, if it would pay.
     pub fn of(segments: &[Segment], stored: ColumnType) -> Result<Option<Self>> {
@@ -45,10 +65,10 @@ impl Dictionary {
             match &segment.column {
                 None => {}
                 Some(Column::Pattern(pattern)) => patterns.push((pattern.clone(), segment.rows)),
-                Some(column) if stored == ColumnType::Text => {
-                    patterns.push((Pattern { values: column.expand(segment.rows)?, repeat: 1 }, segment.rows));
-                }
                 Some(Column::Packed(column)) => packed.push(column),
+                Some(Column::Plain(values)) if stored == ColumnType::Text => {
+                    patterns.push((Pattern { values: values.clone(), repeat: 1 }, segment.rows));
+                }
                 Some(Column::Plain(values)) => plain.push(values),
             }
         }
@@ -102,7 +122,7 @@ impl Dictionary {
         });
         let values = join(&lists.collect::<Result<Vec<_>>>()?, stored)?;
         if let [(codes, range, _)] = &parts[..] {
-            return Ok(Some(Self { values, indices: Indices::Codes(codes.clone(), range.start) }));
+            return Ok(Some(Self { values, indices: Indices::of_codes(codes.clone(), range.start) }));
         }
         let (mut each, mut offset) = (Vec::with_capacity(rows), 0);
         for (codes, range, _) in &parts {

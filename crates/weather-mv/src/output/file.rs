@@ -34,13 +34,17 @@ pub(crate) fn load(
     if tally(&plan, &[receipt], &mut summary, observer).units.is_empty() {
         return Ok(summary);
     }
+    publish(draft, path, overwrite)?;
+    Ok(summary)
+}
+
+pub(crate) fn publish(draft: NamedTempFile, path: &Path, overwrite: bool) -> Result<()> {
     draft.as_file().sync_all().at(path)?;
     match if overwrite { draft.persist(path) } else { draft.persist_noclobber(path) } {
         Err(failure) if failure.error.kind() == io::ErrorKind::AlreadyExists => return Err(exists(path)),
         published => published.map_err(|failure| failure.error).at(path)?,
     };
-    durable::sync_folder(durable::parent(path))?;
-    Ok(summary)
+    Ok(durable::sync_folder(durable::parent(path))?)
 }
 
 pub(super) fn exists(path: &Path) -> Error {
@@ -48,7 +52,7 @@ pub(super) fn exists(path: &Path) -> Error {
 }
 
 /// A hidden file beside `path`. It is locked while in use, so an unlocked one is left from a crash and is removed.
-fn new_draft(path: &Path) -> Result<NamedTempFile> {
+pub(crate) fn new_draft(path: &Path) -> Result<NamedTempFile> {
     let folder = durable::parent(path);
     durable::create_folder(folder)?;
     let prefix = format!(".{}.", path.file_name().unwrap_or_default().display());

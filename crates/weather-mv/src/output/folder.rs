@@ -21,12 +21,13 @@ use table::Schema;
 use super::record::{LoadedSource, Part, Record};
 use super::staging::Staging;
 use super::tally::tally;
-use crate::plan::{self, History, Request, Survey};
+use crate::plan::{self, History, Plan, Request, Survey};
 use crate::run::Runner;
 use crate::sources::Sources;
 use crate::{Event, Notice, Observer, Result, Summary, stored};
 
-pub(super) const STATE: &str = "_weather-mv";
+pub(crate) const STATE: &str = "_weather-mv";
+pub(crate) const LOCK: &str = "_lock";
 
 pub(crate) fn load(path: &Path, listing: &Listing, request: &Request, observer: Observer) -> Result<Summary> {
     let folder = Folder::at(path);
@@ -37,7 +38,7 @@ pub(crate) fn load(path: &Path, listing: &Listing, request: &Request, observer: 
         fresh = Some(plan::survey(listing, request, &History::default(), &sources, observer)?);
     }
     durable::create_folder(&folder.loads())?;
-    let _lock = Lock::acquire(&folder.state.join("_lock"), || observer(Event::Waiting))?;
+    let _lock = Lock::acquire(&folder.state.join(LOCK), || observer(Event::Waiting))?;
     let past = folder.read_past(listing, request)?;
     folder.publish(&past.unpublished)?;
     let survey = match fresh {
@@ -74,7 +75,7 @@ struct Past {
 impl Folder {
     fn at(path: &Path) -> Self {
         let state = path.join(STATE);
-        Self { path: path.to_owned(), staging: Staging::at(state.join("staging")), state }
+        Self { path: path.to_owned(), staging: Staging::at(state.join("staging"), 1), state }
     }
 
     fn loads(&self) -> PathBuf {
@@ -96,7 +97,7 @@ impl Folder {
             let mut present = Vec::new();
             for part in std::mem::take(&mut record.parts) {
                 let is_published = published.contains(&part.name);
-                let is_waiting = !is_published && number == past.loads && self.staging.part(part.unit).exists();
+                let is_waiting = !is_published && number == past.loads && self.staging.part(part.unit, 0).exists();
                 present.push(is_published || is_waiting);
                 past.unpublished.extend(is_waiting.then_some(part));
             }
@@ -106,7 +107,7 @@ impl Folder {
             past.last_rejected = std::mem::take(&mut record.rejected);
             record.add_to(&mut past.history, &present);
         }
-        let interrupted = self.staging.interrupted_plan().filter(|plan| {
+        let interrupted = self.staging.interrupted_plan::<Plan>().filter(|plan| {
             let planned: HashSet<_> = plan.sources.iter().map(|source| &source.object.uri).collect();
             plan.request == *request && listing.objects.iter().any(|object| planned.contains(&object.uri))
         });
@@ -120,7 +121,7 @@ impl Folder {
         let mut receipts = Vec::new();
         if !plan.units.is_empty() {
             self.staging.begin(&plan, &names)?;
-            receipts = self.staging.run(&Runner::new(&plan, sources, observer), &plan.units, &names)?;
+            receipts = Runner::new(&plan, sources, observer).run_all(&self.staging, &names)?;
         }
         let tally = tally(&plan, &receipts, &mut summary, observer);
         let part = |(index, &unit): (usize, &usize)| Part {
@@ -163,7 +164,7 @@ impl Folder {
     fn publish(&self, parts: &[Part]) -> Result<()> {
         for part in parts {
             let path = self.path.join(&part.name);
-            fs::rename(self.staging.part(part.unit), &path).at(&path)?;
+            fs::rename(self.staging.part(part.unit, 0), &path).at(&path)?;
         }
         if parts.is_empty() { Ok(()) } else { Ok(durable::sync_folder(&self.path)?) }
     }

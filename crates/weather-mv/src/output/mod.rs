@@ -3,7 +3,7 @@
 pub(crate) mod file;
 pub(crate) mod folder;
 mod record;
-mod staging;
+pub(crate) mod staging;
 mod tally;
 
 use std::path::{Path, PathBuf};

@@ -3,44 +3,55 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::path::PathBuf;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use store::{AtPath, Digest, durable};
 
-use crate::plan::{Plan, Unit};
-use crate::run::{Outcome, Receipt, Runner};
 use crate::{Result, stored};
 
 const PLAN: &str = "_plan.json";
 
-pub(super) struct Staging {
+pub(crate) struct Staging {
     folder: PathBuf,
+    /// Each unit has a part for each table.
+    tables: usize,
+}
+
+/// A part while it is being written.
+pub(crate) struct Draft {
+    pub file: File,
+    pub path: PathBuf,
 }
 
 impl Staging {
-    pub fn at(folder: PathBuf) -> Self {
-        Self { folder }
+    pub fn at(folder: PathBuf, tables: usize) -> Self {
+        Self { folder, tables }
     }
 
     /// The plan of a run that did not end. One that cannot be read only costs its work.
-    pub fn interrupted_plan(&self) -> Option<Plan> {
+    pub fn interrupted_plan<P: DeserializeOwned>(&self) -> Option<P> {
         stored::read(&self.folder.join(PLAN)).ok()?
     }
 
-    /// Where the part of a unit is once it is whole and synced.
-    pub fn part(&self, unit: Digest) -> PathBuf {
-        self.folder.join(format!("_{unit}.part"))
+    /// Where a part of a unit is once it is whole and synced.
+    pub fn part(&self, unit: Digest, table: usize) -> PathBuf {
+        self.folder.join(if table == 0 { format!("_{unit}.part") } else { format!("_{unit}-{table}.part") })
+    }
+
+    fn parts(&self, unit: Digest) -> impl Iterator<Item = PathBuf> {
+        (0..self.tables).map(move |table| self.part(unit, table))
     }
 
     fn receipt(&self, unit: Digest) -> PathBuf {
-        self.part(unit).with_extension("json")
+        self.part(unit, 0).with_extension("json")
     }
 
     /// Stores the plan, and removes what belongs to none of its units.
-    pub fn begin(&self, plan: &Plan, names: &[Digest]) -> Result<()> {
+    pub fn begin(&self, plan: &impl Serialize, names: &[Digest]) -> Result<()> {
         durable::create_folder(&self.folder)?;
-        let useful: HashSet<_> = names.iter().flat_map(|&name| [self.part(name), self.receipt(name)]).collect();
+        let useful: HashSet<_> = names.iter().flat_map(|&name| self.parts(name).chain([self.receipt(name)])).collect();
         durable::replace(&self.folder.join(PLAN), &stored::to_json(plan))?;
         for entry in fs::read_dir(&self.folder).at(&self.folder)? {
             let path = entry.at(&self.folder)?.path();
@@ -51,36 +62,32 @@ impl Staging {
         Ok(())
     }
 
-    /// Runs the units that have no receipt yet. Each thread takes the next unit, and helps the others when none is left.
-    pub fn run(&self, runner: &Runner, units: &[Unit], names: &[Digest]) -> Result<Vec<Receipt>> {
-        let next = AtomicUsize::new(0);
-        let work = || -> Result<Vec<(usize, Receipt)>> {
-            let turns = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&turn| turn < units.len());
-            turns.map(|turn| Ok((turn, self.run_unit(runner, &units[turn], names[turn])?))).collect()
-        };
-        let mut receipts = Vec::new();
-        for done in rayon::broadcast(|_| work().inspect_err(|_| next.store(units.len(), Relaxed))) {
-            receipts.extend(done?);
-        }
-        receipts.sort_by_key(|(turn, _)| *turn);
-        durable::sync_folder(&self.folder)?;
-        Ok(receipts.into_iter().map(|(_, receipt)| receipt).collect())
+    /// The receipt of a unit whose parts are there, in the `sizes` that it states.
+    pub fn finished<R: DeserializeOwned>(&self, unit: Digest, sizes: impl Fn(&R) -> Vec<u64>) -> Option<R> {
+        let receipt = stored::read(&self.receipt(unit)).ok()??;
+        let found = self.parts(unit).map(|part| Some(fs::metadata(part).ok()?.len()));
+        (found.collect::<Option<Vec<_>>>()? == sizes(&receipt)).then_some(receipt)
     }
 
-    fn run_unit(&self, runner: &Runner, unit: &Unit, name: Digest) -> Result<Receipt> {
-        let (part, receipt_path) = (self.part(name), self.receipt(name));
-        if let Some(receipt) = finished(&part, &receipt_path) {
-            runner.skip(unit, &receipt);
-            return Ok(receipt);
-        }
+    /// Has `run` fill the parts of a unit, and stores them with the receipt that it returns.
+    pub fn write<R: Serialize>(&self, unit: Digest, run: impl FnOnce(&[Draft]) -> Result<R>) -> Result<R> {
+        let receipt_path = self.receipt(unit);
         remove_if_present(fs::remove_file(&receipt_path)).at(&receipt_path)?;
-        let draft = part.with_extension("draft");
-        let file = File::create(&draft).at(&draft)?;
-        let receipt = runner.run(unit, &file, &draft)?;
-        file.sync_all().and_then(|()| fs::rename(&draft, &part)).at(&draft)?;
+        let paths = self.parts(unit).map(|part| part.with_extension("draft"));
+        let drafts = paths.map(|path| Ok(Draft { file: File::create(&path).at(&path)?, path }));
+        let drafts = drafts.collect::<Result<Vec<_>>>()?;
+        let receipt = run(&drafts)?;
+        for (Draft { file, path }, part) in drafts.iter().zip(self.parts(unit)) {
+            file.sync_all().and_then(|()| fs::rename(path, part)).at(path)?;
+        }
         // A receipt needs no sync: without it the unit merely runs again.
         fs::write(&receipt_path, stored::to_json(&receipt)).at(&receipt_path)?;
         Ok(receipt)
+    }
+
+    /// Makes the names of the parts durable, as they must be before a record lists them.
+    pub fn sync(&self) -> Result<()> {
+        Ok(durable::sync_folder(&self.folder)?)
     }
 
     pub fn clear(&self) -> Result<()> {
@@ -88,13 +95,6 @@ impl Staging {
     }
 }
 
-/// The receipt of a unit that needs no second run. A rejected file gets another chance.
-fn finished(part: &Path, receipt: &Path) -> Option<Receipt> {
-    let receipt: Receipt = stored::read(receipt).ok()??;
-    let is_whole = fs::metadata(part).is_ok_and(|metadata| metadata.len() == receipt.bytes);
-    (is_whole && receipt.outcomes.iter().all(|outcome| matches!(outcome, Outcome::Loaded(_)))).then_some(receipt)
-}
-
-fn remove_if_present(removal: io::Result<()>) -> io::Result<()> {
+pub(crate) fn remove_if_present(removal: io::Result<()>) -> io::Result<()> {
     removal.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }

@@ -8,6 +8,11 @@ use clap::{ArgAction, Parser};
 use weather_mv::{Area, Dates, Error, Geometry, GribLayout, Load, Result, Site, parse_time};
 
 const EXAMPLES: &str = "\
+Other commands, each with its own --help:
+  stations  Load Rainfall Rescue's monthly station files
+  ensemble  Load daily ensemble transcriptions
+  map       Draw loaded stations on a map
+
 Examples:
   weather-mv -i 'era5/*.grib' -o out
   weather-mv -i era5/ -o out --variables t2m u10 --area 49.34 -124.68 24.74 -66.95
@@ -89,13 +94,8 @@ pub struct Flags {
     #[arg(long, value_name = "TIME", help_heading = "Running")]
     import_time: Option<String>,
 
-    /// The number of threads [default: one for each core]
-    #[arg(long, value_name = "THREADS", help_heading = "Running")]
-    direct_num_workers: Option<usize>,
-
-    /// 0 or 1 prints only errors and rejected files
-    #[arg(long, value_name = "LEVEL", default_value_t = 2, help_heading = "Running")]
-    log_level: u8,
+    #[command(flatten)]
+    pub running: Running,
 
     #[arg(long, hide = true)]
     zarr_kwargs: Option<String>,
@@ -110,6 +110,29 @@ pub struct Flags {
 
     #[command(flatten)]
     _accepted: Accepted,
+}
+
+/// The flags of every kind of load.
+#[derive(clap::Args)]
+#[command(rename_all = "snake_case")]
+pub struct Running {
+    /// The number of threads [default: one for each core]
+    #[arg(long, value_name = "THREADS", help_heading = "Running")]
+    direct_num_workers: Option<usize>,
+
+    /// 0 or 1 prints only errors and rejected files
+    #[arg(long, value_name = "LEVEL", default_value_t = 2, help_heading = "Running")]
+    log_level: u8,
+}
+
+impl Running {
+    pub fn threads(&self) -> Option<NonZeroUsize> {
+        self.direct_num_workers.and_then(NonZeroUsize::new)
+    }
+
+    pub fn is_quiet(&self) -> bool {
+        self.log_level < 2
+    }
 }
 
 /// Flags of the Python tool that change nothing in a local load.
@@ -143,19 +166,6 @@ struct Accepted {
 }
 
 impl Flags {
-    /// Exits after printing the help, or an error in the flags.
-    pub fn from_command_line() -> Self {
-        let mut words: Vec<OsString> = std::env::args_os().map(with_underscores).collect();
-        if words.get(1).is_some_and(|word| word == "bq" || word == "bigquery") {
-            words.remove(1);
-        }
-        Self::parse_from(words)
-    }
-
-    pub fn is_quiet(&self) -> bool {
-        self.log_level < 2
-    }
-
     pub fn to_load(&self) -> Result<Load> {
         let in_flag = |flag: &'static str| move |error| Error::Usage(format!("--{flag}: {error}"));
         let mut load = Load::new(&self.uris, self.output_table.parse()?);
@@ -200,13 +210,13 @@ impl Flags {
             Dates { start: ranges.iter().find_map(|it| it.start), end: ranges.iter().find_map(|it| it.end) };
         load.import_time = self.import_time.as_deref().map(parse_time).transpose().map_err(in_flag("import_time"))?;
         (load.reload, load.overwrite) = (self.reload, self.overwrite);
-        load.threads = self.direct_num_workers.and_then(NonZeroUsize::new);
+        load.threads = self.running.threads();
         Ok(load)
     }
 }
 
 /// Long flags take `-` and `_` alike.
-fn with_underscores(word: OsString) -> OsString {
+pub fn with_underscores(word: OsString) -> OsString {
     let Some(flag) = word.to_str().and_then(|word| word.strip_prefix("--")) else { return word };
     let (name, value) = flag.split_at(flag.find('=').unwrap_or(flag.len()));
     format!("--{}{value}", name.replace('-', "_")).into()

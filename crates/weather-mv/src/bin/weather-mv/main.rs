@@ -2,6 +2,7 @@
 
 mod flags;
 mod progress;
+mod rainfall;
 mod report;
 mod text;
 
@@ -9,7 +10,8 @@ use std::io::Write;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use weather_mv::{Error, Summary};
+use clap::Parser;
+use weather_mv::{Error, Notice};
 
 use crate::flags::Flags;
 use crate::progress::Progress;
@@ -23,8 +25,17 @@ const WRONG_USAGE: u8 = 2;
 const SOME_REJECTED: u8 = 3;
 
 fn main() -> ExitCode {
-    match run(&Flags::from_command_line()) {
-        Ok(summary) if summary.rejected.is_empty() => ExitCode::SUCCESS,
+    let mut words: Vec<_> = std::env::args_os().map(flags::with_underscores).collect();
+    let rejected = match words.get(1).and_then(|word| word.to_str()) {
+        Some("stations" | "ensemble" | "map") => rainfall::Command::parse_from(words).run(),
+        Some("bq" | "bigquery") => {
+            words.remove(1);
+            load_grids(&Flags::parse_from(words))
+        }
+        _ => load_grids(&Flags::parse_from(words)),
+    };
+    match rejected {
+        Ok(rejected) if rejected.is_empty() => ExitCode::SUCCESS,
         Ok(_) => SOME_REJECTED.into(),
         Err(error) => {
             text::tell(&format!("error: {error}"));
@@ -33,9 +44,10 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(flags: &Flags) -> weather_mv::Result<Summary> {
+/// Returns the files that were rejected.
+fn load_grids(flags: &Flags) -> weather_mv::Result<Vec<Notice>> {
     let (load, started) = (flags.to_load()?, Instant::now());
-    let progress = Progress::new(flags.is_quiet());
+    let progress = Progress::new(flags.running.is_quiet());
     let observer = |event: weather_mv::Event| progress.observe(event);
     if flags.dry_run {
         let preview = load.preview(&observer)?;
@@ -43,12 +55,12 @@ fn run(flags: &Flags) -> weather_mv::Result<Summary> {
         // A reader that has seen enough, such as `head`, is no failure.
         let mut out = std::io::stdout().lock();
         report::preview(&preview).iter().try_for_each(|line| writeln!(out, "{}", text::printable(line))).ok();
-        return Ok(preview.summary);
+        return Ok(preview.summary.rejected);
     }
     let summary = load.run(&observer)?;
     drop(progress);
-    if !flags.is_quiet() {
+    if !flags.running.is_quiet() {
         report::summary(&summary, &load.output, started.elapsed()).iter().for_each(|line| text::tell(line));
     }
-    Ok(summary)
+    Ok(summary.rejected)
 }

@@ -22,8 +22,8 @@ struct State {
     started: Instant,
     shown: Option<Instant>,
     files: (usize, usize),
-    /// Done and in all, once the plan is known.
-    rows: Option<(u64, u64)>,
+    /// Once writing has begun: those that are done, and all if that is known.
+    rows: Option<(u64, Option<u64>)>,
     /// A load that had to wait for another plans twice.
     rejected: HashSet<String>,
 }
@@ -51,10 +51,13 @@ impl Progress {
             Event::Surveyed => state.files.0 += 1,
             Event::Planned { files, rows } => {
                 (state.files, state.rows, state.started, state.shown) =
-                    ((0, files), Some((0, rows)), Instant::now(), None);
+                    ((0, files), Some((0, Some(rows))), Instant::now(), None);
                 if self.bar.is_hidden() && !self.is_quiet {
                     say(&format!("Loading {} from {}.", counted(rows, "row"), counted(files as u64, "file")));
                 }
+            }
+            Event::Started { files } => {
+                (state.files, state.rows, state.started) = ((0, files), Some((0, None)), Instant::now())
             }
             Event::Advanced { files, rows } => {
                 state.files.0 += files;
@@ -79,7 +82,7 @@ impl Progress {
         if self.bar.is_hidden() {
             return text::tell(&state.line());
         }
-        let (done, total) = state.rows.unwrap_or((state.files.0 as u64, state.files.1 as u64));
+        let (done, total) = state.share();
         self.bar.set_length(total);
         self.bar.set_position(done);
         self.bar.set_message(state.line());
@@ -93,12 +96,21 @@ impl Drop for Progress {
 }
 
 impl State {
+    /// In rows if their number is known, and else in files.
+    fn share(&self) -> (u64, u64) {
+        match self.rows {
+            Some((done, Some(total))) => (done, total),
+            _ => (self.files.0 as u64, self.files.1 as u64),
+        }
+    }
+
     fn line(&self) -> String {
         let files = format!("{}/{} files", self.files.0, self.files.1);
-        let Some((done, total)) = self.rows else { return format!("reading headers, {files}") };
-        let rate = done as f64 / self.started.elapsed().as_secs_f64();
-        let left = Duration::try_from_secs_f64(total.saturating_sub(done) as f64 / rate);
+        let Some((rows, all_rows)) = self.rows else { return format!("reading headers, {files}") };
+        let (seconds, (done, total)) = (self.started.elapsed().as_secs_f64(), self.share());
+        let left = Duration::try_from_secs_f64(seconds * total.saturating_sub(done) as f64 / done as f64);
         let left = left.map_or("?".to_owned(), |left| format!("{:#}", HumanDuration(left)));
-        format!("{files}, {}/{} rows, {} rows/s, {left} left", amount(done as f64), amount(total as f64), amount(rate))
+        let of_all = all_rows.map(|all| format!("/{}", amount(all as f64))).unwrap_or_default();
+        format!("{files}, {}{of_all} rows, {} rows/s, {left} left", amount(rows as f64), amount(rows as f64 / seconds))
     }
 }

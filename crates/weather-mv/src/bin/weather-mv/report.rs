@@ -83,7 +83,7 @@ fn remarks(summary: &Summary) -> Vec<String> {
 }
 
 /// A command for a POSIX shell. The path is quoted three times: as a glob, for SQL and for the shell.
-fn query(output: &Output, union_by_name: bool) -> Option<String> {
+pub fn query(output: &Output, union_by_name: bool) -> Option<String> {
     let (path, parts) = match output {
         Output::Folder(path) => (path, "/*.parquet"),
         Output::File(path) => (path, ""),

@@ -1,0 +1,105 @@
+//! Some files that are read together, before their place among all files is known.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow_array::{Array, StringArray};
+use serde::{Deserialize, Serialize};
+use table::{Column, Slice};
+
+use crate::{Files, Table};
+
+/// The largest file. Transcriptions take 42 kB, and the longest station record less.
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
+/// Why a file adds no rows, with its line or key.
+pub(crate) type Cause = String;
+
+/// Gathers the rows of files of one kind.
+pub(crate) trait Gather: Send {
+    /// What the tables call the file at this relative path.
+    fn source_path(&self, path: &str) -> String;
+
+    /// After an error nothing has been added.
+    fn add(&mut self, path: &str, text: &str) -> Result<(), Cause>;
+
+    /// A slice for each table but that of the errors.
+    fn into_slices(self: Box<Self>, first_id: i64) -> Vec<Slice>;
+}
+
+/// A file that adds no rows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rejection {
+    /// As in the tables.
+    pub source_path: String,
+    /// What is wrong with it, and where.
+    pub cause: String,
+}
+
+/// The rows of some files.
+pub struct Batch {
+    /// The number of files that gave rows.
+    pub loaded: usize,
+    /// The others.
+    pub rejected: Vec<Rejection>,
+    gathered: Box<dyn Gather>,
+    tables: &'static [Table],
+}
+
+impl Batch {
+    pub(crate) fn read(mut rows: impl Gather + 'static, files: &Files, range: Range<usize>) -> Self {
+        let (mut bytes, mut rejected) = (Vec::with_capacity(128 << 10), Vec::new());
+        for path in &files.paths[range.clone()] {
+            let read = match files.faults.get(path) {
+                Some(fault) => Err(fault.clone()),
+                None => read_whole(&files.root.join(path), &mut bytes).map_err(|error| error.to_string()),
+            };
+            if let Err(cause) = read.and_then(|()| rows.add(path, &cells::decode_text(&bytes)?)) {
+                rejected.push(Rejection { source_path: rows.source_path(path), cause });
+            }
+        }
+        Self { loaded: range.len() - rejected.len(), rejected, gathered: Box::new(rows), tables: files.kind.tables() }
+    }
+
+    /// A slice for each table. The files that loaded are numbered from `first_id`.
+    pub fn into_slices(self, first_id: i64) -> Vec<Slice> {
+        let mut slices = self.gathered.into_slices(first_id);
+        let columns = [texts(&self.rejected, |it| Some(&it.source_path)), texts(&self.rejected, |it| Some(&it.cause))];
+        slices.push(self.tables[slices.len()].slice(self.rejected.len(), columns));
+        slices
+    }
+}
+
+fn read_whole(path: &Path, bytes: &mut Vec<u8>) -> io::Result<()> {
+    bytes.clear();
+    match File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(bytes)? as u64 {
+        0 => Err(io::Error::other("it is empty")),
+        1..=MAX_FILE_BYTES => Ok(()),
+        _ => Err(io::Error::other(format!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20))),
+    }
+}
+
+impl Table {
+    /// Rows with these as their first columns.
+    pub(crate) fn slice(&self, rows: usize, columns: impl IntoIterator<Item = Column>) -> Slice {
+        let mut slice = Slice::new(rows);
+        self.columns.iter().zip(columns).for_each(|(&(name, _), column)| slice.push(name.into(), column));
+        slice
+    }
+}
+
+pub(crate) fn plain(values: impl Array + 'static) -> Column {
+    Column::Plain(Arc::new(values))
+}
+
+pub(crate) fn texts<'a, T, S: AsRef<str>>(items: &'a [T], text: impl Fn(&'a T) -> Option<S>) -> Column {
+    plain(items.iter().map(text).collect::<StringArray>())
+}
+
+/// The start of a text that may be very long, to quote in a cause.
+pub(crate) fn quoted(text: &str) -> String {
+    format!("{:?}", text.chars().take(40).collect::<String>())
+}

@@ -1,0 +1,15 @@
+//! Rainfall Rescue's monthly station files and daily ensemble transcriptions, as slices of fixed tables.
+
+mod batch;
+mod coded;
+mod ensemble;
+mod files;
+mod kind;
+mod map;
+mod stations;
+
+pub use batch::{Batch, Rejection};
+pub use files::Files;
+pub use kind::{Kind, Table};
+pub use map::Map;
+pub use stations::CHECKOUT_PATTERNS;

@@ -1,0 +1,116 @@
+//! The commands `stations`, `ensemble` and `map`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::Parser;
+use indicatif::DecimalBytes;
+use weather_mv::{Notice, Output, RainfallKind, RainfallLoad, Result};
+
+use crate::flags::Running;
+use crate::progress::Progress;
+use crate::report;
+use crate::text::{self, counted};
+
+#[derive(Parser)]
+#[command(name = "weather-mv", args_override_self = true, max_term_width = 110)]
+pub enum Command {
+    /// Loads Rainfall Rescue's monthly station files
+    #[command(rename_all = "snake_case")]
+    Stations {
+        /// A clone of the Rainfall Rescue repository, its DATA folder, or its git URL
+        #[arg(short = 'i', long, value_name = "ROOT", alias = "uris")]
+        rainfall_rescue_root: String,
+        #[command(flatten)]
+        flags: LoadFlags,
+    },
+    /// Loads daily ensemble transcriptions
+    #[command(rename_all = "snake_case")]
+    Ensemble {
+        /// The folder of JSON files
+        #[arg(short = 'i', long, value_name = "ROOT", alias = "uris")]
+        ensemble_root: String,
+        #[command(flatten)]
+        flags: LoadFlags,
+    },
+    /// Draws the stations of a dataset on a map that works offline
+    Map {
+        /// A folder that `weather-mv stations` has written
+        #[arg(value_name = "DIR")]
+        dataset: PathBuf,
+        /// The page to write
+        #[arg(short, long, value_name = "FILE", default_value = "map.html")]
+        output: PathBuf,
+        /// The year to open at [default: that with the most values]
+        #[arg(long)]
+        year: Option<i32>,
+        /// The month to open at, from 1 to 12 [default: that with the most values]
+        #[arg(long)]
+        month: Option<i32>,
+    },
+}
+
+#[derive(clap::Args)]
+#[command(rename_all = "snake_case")]
+pub struct LoadFlags {
+    /// The folder to write the tables to
+    #[arg(short = 'o', long, value_name = "DIR", alias = "output_table")]
+    dataset_root: String,
+    /// Load only the first files of the sorted list
+    #[arg(long, value_name = "N")]
+    max_files: Option<NonZeroUsize>,
+    /// Replace the tables in an existing folder, once the new ones are whole
+    #[arg(long)]
+    overwrite: bool,
+    #[command(flatten)]
+    running: Running,
+}
+
+impl Command {
+    /// Returns the files that were rejected.
+    pub fn run(self) -> Result<Vec<Notice>> {
+        match self {
+            Self::Stations { rainfall_rescue_root: root, flags } => flags.load(RainfallKind::Stations, root),
+            Self::Ensemble { ensemble_root: root, flags } => flags.load(RainfallKind::Ensemble, root),
+            Self::Map { dataset, output, year, month } => {
+                let map = weather_mv::draw_map(&dataset, year, month, &output)?;
+                let (page, stations) = (output.display(), counted(map.stations as u64, "station"));
+                text::tell(&format!(
+                    "Wrote {page}: {stations}, {} with a value in {}-{:02}.",
+                    map.with_value, map.year, map.month
+                ));
+                if map.unlocated > 0 {
+                    text::tell(&format!("Left out {} without a position.", counted(map.unlocated as u64, "station")));
+                }
+                Ok(Vec::new())
+            }
+        }
+    }
+}
+
+impl LoadFlags {
+    fn load(self, kind: RainfallKind, source: String) -> Result<Vec<Notice>> {
+        let dataset = store::with_home(self.dataset_root.strip_prefix("file://").unwrap_or(&self.dataset_root));
+        let mut load = RainfallLoad::new(kind, source, dataset);
+        (load.max_files, load.overwrite, load.threads) = (self.max_files, self.overwrite, self.running.threads());
+        let (started, progress) = (Instant::now(), Progress::new(self.running.is_quiet()));
+        let summary = load.run(&|event| progress.observe(event))?;
+        drop(progress);
+
+        let mut lines = Vec::from_iter(summary.resumed.then(|| "Resumed an interrupted run.".to_owned()));
+        let (files, seconds) = (counted(summary.files_loaded as u64, "file"), started.elapsed().as_secs_f64());
+        lines.push(format!("Loaded {files} ({}) in {seconds:.2} s.", DecimalBytes(summary.bytes)));
+        lines.extend(summary.tables.iter().map(|(name, rows)| format!("  {name}: {}", counted(*rows, "row"))));
+        lines.extend(summary.notes.iter().map(|note| format!("note on {}: {}", note.uri, note.message)));
+        if !summary.rejected.is_empty() {
+            lines.push(format!("{} rejected, as named above.", counted(summary.rejected.len() as u64, "file")));
+        }
+        let values = Output::Folder(load.dataset.join(summary.tables[1].0));
+        lines.extend(report::query(&values, false).map(|command| format!("Try: {command}")));
+        if !self.running.is_quiet() {
+            lines.iter().for_each(|line| text::tell(line));
+        }
+        Ok(summary.rejected)
+    }
+}

@@ -1,0 +1,124 @@
+//! A load of rainfall records into a dataset: a folder of fixed tables, which is replaced whole.
+//!
+//! ```text
+//! DIR/<table>/weather-mv-00000.parquet     the parts
+//! DIR/_metadata/ingestion_run.json         what the run did
+//! DIR/_weather-mv/<kind>/                  parts that are not yet published
+//! ```
+
+mod commit;
+mod plan;
+mod run;
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use rainfall::{Files, Kind};
+use store::durable::{self, Lock};
+use store::git::{self, Checkout};
+
+use self::commit::Commit;
+use self::plan::Plan;
+use crate::output::folder::{LOCK, STATE};
+use crate::output::staging::Staging;
+use crate::{Error, Event, Notice, Observer, Result};
+
+/// Which rainfall records to load, and where to.
+///
+/// ```
+/// use weather_mv::{RainfallKind, RainfallLoad};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let (root, dataset) = (concat!(env!("CARGO_MANIFEST_DIR"), "/../../rainfall-samples"), folder.path());
+/// let summary = RainfallLoad::new(RainfallKind::Stations, root, dataset).run(&|_event| {})?;
+/// assert!(summary.files_loaded > 0 && summary.rejected.is_empty());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RainfallLoad {
+    /// What the files hold.
+    pub kind: Kind,
+    /// A folder; for stations, also a git URL.
+    pub source: String,
+    /// The folder of the tables.
+    pub dataset: PathBuf,
+    /// Loads only so many files from the start of the sorted list.
+    pub max_files: Option<NonZeroUsize>,
+    /// Replaces the tables that the dataset has.
+    pub overwrite: bool,
+    /// The number of worker threads; by default, one for each core.
+    pub threads: Option<NonZeroUsize>,
+}
+
+/// The outcome of a [`RainfallLoad`] that finished.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RainfallSummary {
+    /// The files that gave rows.
+    pub files_loaded: usize,
+    /// The others, each with the cause.
+    pub rejected: Vec<Notice>,
+    /// What else the user should know.
+    pub notes: Vec<Notice>,
+    /// The name of each table, and its number of rows.
+    pub tables: Vec<(&'static str, u64)>,
+    /// The size of all parts.
+    pub bytes: u64,
+    /// Whether parts of an interrupted run were kept.
+    pub resumed: bool,
+}
+
+impl RainfallLoad {
+    /// A load of all files of this kind in `source`.
+    pub fn new(kind: Kind, source: impl Into<String>, dataset: impl Into<PathBuf>) -> Self {
+        Self { kind, source: source.into(), dataset: dataset.into(), max_files: None, overwrite: false, threads: None }
+    }
+
+    /// Loads the files. Those that are bad are in [`RainfallSummary::rejected`], and cause no error.
+    pub fn run(&self, observer: Observer) -> Result<RainfallSummary> {
+        crate::load::thread_pool(self.threads)?.install(|| self.run_on_threads(observer))
+    }
+
+    fn run_on_threads(&self, observer: Observer) -> Result<RainfallSummary> {
+        let (started, on_wait) = (Timestamp::now(), || observer(Event::Waiting));
+        let is_url = self.kind == Kind::Stations && git::is_url(&self.source);
+        if !is_url {
+            self.check_input_is_outside(&store::local_path(&self.source)?)?;
+        }
+        commit::check(self)?;
+        let checkout = is_url.then(|| Checkout::of(&self.source, &rainfall::CHECKOUT_PATTERNS, on_wait)).transpose()?;
+        let folder = checkout.as_ref().map_or_else(|| store::local_path(&self.source), |it| Ok(it.folder.clone()))?;
+        let is_ours = |path: &Path| path.ends_with(STATE) || path.ends_with(commit::METADATA);
+        let files = Files::list(self.kind, &folder, self.max_files.map_or(usize::MAX, NonZeroUsize::get), &is_ours)?;
+        self.check_input_is_outside(&files.root)?;
+        let source_root =
+            if is_url { git::without_credentials(&self.source) } else { files.root.display().to_string() };
+
+        let state = self.dataset.join(STATE);
+        durable::create_folder(&state)?;
+        let _lock = Lock::acquire(&state.join(LOCK), on_wait)?;
+        let staging = Staging::at(state.join(self.kind.name()), self.kind.tables().len());
+        Commit::finish_interrupted(self, &staging)?;
+        commit::check(self)?;
+
+        let plan = Plan::of(files);
+        staging.begin(&plan, &plan.units)?;
+        let (receipts, mut summary) = run::all(&plan, &staging, observer)?;
+        Commit::new(self, &source_root, started, &plan, &receipts, &summary)?.publish(self, &staging)?;
+        if let Some(error) = checkout.and_then(|checkout| checkout.stale) {
+            summary.notes.push(Notice::new(&source_root, format!("the copy of an earlier run was loaded; {error}")));
+        }
+        Ok(summary)
+    }
+
+    fn check_input_is_outside(&self, input: &Path) -> Result<()> {
+        match (input.canonicalize(), self.dataset.canonicalize()) {
+            (Ok(input), Ok(dataset)) if input.starts_with(&dataset) => {
+                Err(Error::Usage(format!("the output {} holds the input; choose another folder", dataset.display())))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The second step: turning each unit into one part of every table.
+
+use std::io::Seek;
+
+use rainfall::Rejection;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use store::AtPath;
+use table::{Format, Slice, Writer};
+
+use super::RainfallSummary;
+use super::plan::Plan;
+use crate::output::staging::{Draft, Staging};
+use crate::{Error, Event, Notice, Observer, Result};
+
+/// Each thread reads this many batches before they are written.
+const BATCHES_PER_THREAD: usize = 4;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Receipt {
+    first_id: i64,
+    loaded: usize,
+    rejected: Vec<Rejection>,
+    /// For each table.
+    pub rows: Vec<u64>,
+    bytes: Vec<u64>,
+}
+
+/// Units run in turn, each on all threads, because the numbers of their files follow from the rejections before.
+pub(super) fn all(plan: &Plan, staging: &Staging, observer: Observer) -> Result<(Vec<Receipt>, RainfallSummary)> {
+    let tables = plan.files.kind.tables();
+    let formats: Vec<_> = tables.iter().map(|table| Format::new(&table.schema())).collect();
+    let mut summary =
+        RainfallSummary { tables: tables.iter().map(|table| (table.name, 0)).collect(), ..Default::default() };
+    let mut receipts = Vec::new();
+    observer(Event::Started { files: plan.files.paths.len() });
+    for (unit, &name) in plan.units.iter().enumerate() {
+        let first_id = summary.files_loaded as i64 + 1;
+        // A rejected file gets another chance.
+        let earlier = staging.finished(name, |receipt: &Receipt| receipt.bytes.clone());
+        let receipt = match earlier.filter(|receipt| receipt.first_id == first_id && receipt.rejected.is_empty()) {
+            Some(receipt) => {
+                observer(Event::Advanced { files: receipt.loaded, rows: receipt.rows.iter().sum() });
+                summary.resumed = true;
+                receipt
+            }
+            None => staging.write(name, |drafts| write(plan, unit, first_id, &formats, drafts, observer))?,
+        };
+        summary.files_loaded += receipt.loaded;
+        summary.bytes += receipt.bytes.iter().sum::<u64>();
+        summary.rejected.extend(receipt.rejected.iter().map(notice));
+        summary.tables.iter_mut().zip(&receipt.rows).for_each(|((_, total), rows)| *total += rows);
+        receipts.push(receipt);
+    }
+    Ok((receipts, summary))
+}
+
+fn write(
+    plan: &Plan,
+    unit: usize,
+    first_id: i64,
+    formats: &[Format],
+    drafts: &[Draft],
+    observer: Observer,
+) -> Result<Receipt> {
+    let failed = |draft: &Draft, cause| Error::Write { path: draft.path.clone(), cause };
+    let writers =
+        formats.iter().zip(drafts).map(|(format, it)| Writer::new(format, &it.file).map_err(|e| failed(it, e)));
+    let mut writers = writers.collect::<Result<Vec<_>>>()?;
+    let (mut loaded, mut rejected, mut rows) = (0, Vec::new(), vec![0; formats.len()]);
+    for ranges in plan.batches(unit).chunks(BATCHES_PER_THREAD * rayon::current_num_threads()) {
+        let batches: Vec<_> = ranges.par_iter().with_max_len(1).map(|range| plan.files.read(range.clone())).collect();
+        let mut ids = Vec::new();
+        for batch in &batches {
+            ids.push(first_id + loaded as i64);
+            loaded += batch.loaded;
+            batch.rejected.iter().for_each(|rejection| observer(Event::Rejected(&notice(rejection))));
+            rejected.extend_from_slice(&batch.rejected);
+        }
+        let mut by_table: Vec<Vec<Slice>> = formats.iter().map(|_| Vec::new()).collect();
+        let before: u64 = rows.iter().sum();
+        for slices in batches.into_par_iter().zip(ids).map(|(batch, id)| batch.into_slices(id)).collect::<Vec<_>>() {
+            for (table, slice) in slices.into_iter().enumerate() {
+                rows[table] += slice.rows() as u64;
+                by_table[table].push(slice);
+            }
+        }
+        writers.par_iter_mut().zip(by_table).zip(drafts).try_for_each(|((writer, slices), draft)| {
+            slices.into_iter().try_for_each(|slice| writer.push(slice)).map_err(|cause| failed(draft, cause))
+        })?;
+        let files = ranges.iter().map(ExactSizeIterator::len).sum();
+        observer(Event::Advanced { files, rows: rows.iter().sum::<u64>() - before });
+    }
+    let finish = |(writer, draft): (Writer<&std::fs::File>, &Draft)| {
+        Ok(writer.finish().map_err(|cause| failed(draft, cause))?.stream_position().at(&draft.path)?)
+    };
+    let bytes = writers.into_par_iter().zip(drafts).map(finish).collect::<Result<_>>()?;
+    Ok(Receipt { first_id, loaded, rejected, rows, bytes })
+}
+
+fn notice(rejection: &Rejection) -> Notice {
+    Notice::new(&rejection.source_path, &rejection.cause)
+}
