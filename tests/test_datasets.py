@@ -24,7 +24,8 @@ SCHEMAS = {
     "descriptor VARCHAR, section_id VARCHAR, num_days SMALLINT",
     "ensemble_daily_values": "file_id BIGINT, day_of_month TINYINT, month TINYINT, ensemble_member TINYINT, "
     "rainfall DOUBLE, is_missing TINYINT",
-    "ensemble_monthly_totals": "file_id BIGINT, month TINYINT, ensemble_member TINYINT, total DOUBLE, is_missing TINYINT",
+    "ensemble_monthly_totals": "file_id BIGINT, month TINYINT, ensemble_member TINYINT, total DOUBLE, "
+    "is_missing TINYINT",
     "ensemble_ingestion_file_errors": ERRORS,
 }
 FILES = "SELECT list(file_name ORDER BY file_id) FROM ensemble_files"

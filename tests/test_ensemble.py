@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import re
 
 import pytest
 from harness import REJECTED, ROOT
@@ -97,10 +98,8 @@ def test_what_is_not_json_is_never_loaded(tmp_path, out):
     write(tmp_path, {f"{n:04}.json": text for n, text in enumerate(texts)})
     tables = load("ensemble", tmp_path, out, expect=REJECTED)
     accepted = [texts[int(name[:4])] for (name,) in tables.sql("SELECT file_name FROM ensemble_files")]
-    respelled = [text.replace('"Day1"', '"Day 1"').replace('"Total "', '"Totals"') for text in accepted]
-    assert len(accepted) > 50 and tables.sql(ROWS) == rows_of(
-        *(text.replace('"Total"', '"Totals"') for text in respelled)
-    )
+    respelled = [re.sub('"Total ?"', '"Totals"', text.replace('"Day1"', '"Day 1"')) for text in accepted]
+    assert len(accepted) > 50 and tables.sql(ROWS) == rows_of(*respelled)
 
 
 @pytest.mark.parametrize(
@@ -127,9 +126,7 @@ def test_files_are_numbered_in_the_order_of_their_paths_on_any_number_of_threads
     write(tmp_path, small)
     good = [path for path in sorted(tmp_path.rglob("*.json"))[:2500] if path.read_text() != "{}"]
     expected = [(index, str(path), names.index(str(path.relative_to(tmp_path)))) for index, path in enumerate(good, 1)]
-    query = (
-        "SELECT DISTINCT file_id, source_path, rainfall FROM ensemble_files JOIN ensemble_daily_values USING (file_id)"
-    )
+    query = "SELECT DISTINCT file_id, source_path, rainfall FROM ensemble_files NATURAL JOIN ensemble_daily_values"
     for threads in (1, 3):
         options = ("--max-files", 2500, "--direct_num_workers", threads)
         tables = load("ensemble", tmp_path, out / str(threads), *options, expect=REJECTED)
@@ -140,9 +137,9 @@ def test_files_are_numbered_in_the_order_of_their_paths_on_any_number_of_threads
 
 def test_row_groups_have_the_ranges_of_their_ids(tmp_path, out):
     tables = load("ensemble", write(tmp_path, {f"{n:03}.json": TEXT for n in range(600)}), out)
-    ranges = f"SELECT stats_min::int, stats_max::int FROM parquet_metadata('{out}/ensemble_daily_values/*.parquet')"
+    ranges = f"SELECT stats_min_value::int, stats_max_value::int FROM parquet_metadata('{out}/*_daily_values/*')"
     assert tables.sql(f"{ranges} WHERE path_in_schema = 'file_id'") == [(1, 250), (251, 500), (501, 600)]
-    sums = "SELECT count(*), count(rainfall), sum(is_missing), sum(day_of_month * month * ensemble_member)"
+    sums = "SELECT count(*), count(rainfall), sum(is_missing), sum(day_of_month::int * month * ensemble_member)"
     each = (1860, 3 * 372, 372, 496 * 78 * 15)
     assert tables.sql(f"SELECT DISTINCT * FROM ({sums} FROM ensemble_daily_values GROUP BY file_id)") == [each]
 

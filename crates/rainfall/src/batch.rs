@@ -1,6 +1,6 @@
 //! Some files that are read together, before their place among all files is known.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use arrow_array::{Array, StringArray};
 use serde::{Deserialize, Serialize};
+use store::Digest;
 use table::{Column, Slice};
 
 use crate::{Files, Table};
@@ -45,23 +46,34 @@ pub struct Batch {
     pub loaded: usize,
     /// The others.
     pub rejected: Vec<Rejection>,
+    /// Stands for the versions of the files that were read; see [`Files::version`].
+    pub version: Digest,
     gathered: Box<dyn Gather>,
     tables: &'static [Table],
 }
 
 impl Batch {
     pub(crate) fn read(mut rows: impl Gather + 'static, files: &Files, range: Range<usize>) -> Self {
-        let (mut bytes, mut rejected) = (Vec::with_capacity(128 << 10), Vec::new());
+        let (mut bytes, mut rejected, mut versions) = (Vec::new(), Vec::new(), Vec::new());
         for path in &files.paths[range.clone()] {
             let read = match files.faults.get(path) {
                 Some(fault) => Err(fault.clone()),
                 None => read_whole(&files.root.join(path), &mut bytes).map_err(|error| error.to_string()),
             };
-            if let Err(cause) = read.and_then(|()| rows.add(path, &cells::decode_text(&bytes)?)) {
+            if let Err(cause) = read.and_then(|metadata| {
+                versions.push(Digest::of_version(path, &metadata));
+                rows.add(path, &cells::decode_text(&bytes[..metadata.len() as usize])?)
+            }) {
                 rejected.push(Rejection { source_path: rows.source_path(path), cause });
             }
         }
-        Self { loaded: range.len() - rejected.len(), rejected, gathered: Box::new(rows), tables: files.kind.tables() }
+        Self {
+            loaded: range.len() - rejected.len(),
+            rejected,
+            version: versions.into_iter().sum(),
+            gathered: Box::new(rows),
+            tables: files.kind.tables(),
+        }
     }
 
     /// A slice for each table. The files that loaded are numbered from `first_id`.
@@ -73,13 +85,18 @@ impl Batch {
     }
 }
 
-fn read_whole(path: &Path, bytes: &mut Vec<u8>) -> io::Result<()> {
-    bytes.clear();
-    match File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(bytes)? as u64 {
-        0 => Err(io::Error::other("it is empty")),
-        1..=MAX_FILE_BYTES => Ok(()),
-        _ => Err(io::Error::other(format!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20))),
-    }
+/// Reads the file into the start of `bytes`.
+fn read_whole(path: &Path, bytes: &mut Vec<u8>) -> io::Result<Metadata> {
+    let mut file = File::open(path)?;
+    let metadata = file.metadata()?;
+    let length = match metadata.len() {
+        0 => return Err(io::Error::other("it is empty")),
+        length @ 1..=MAX_FILE_BYTES => length as usize,
+        _ => return Err(io::Error::other(format!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20))),
+    };
+    bytes.resize(bytes.len().max(length), 0);
+    file.read_exact(&mut bytes[..length])?;
+    Ok(metadata)
 }
 
 impl Table {

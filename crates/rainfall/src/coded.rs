@@ -29,7 +29,7 @@ pub(crate) struct Amounts {
 impl Amounts {
     pub fn with_capacity(rows: usize) -> Self {
         let known = [(BLANK.to_bits(), BLANK_CODE), (MISSING.to_bits(), MISSING_CODE)].into_iter().collect();
-        Self { codes: Vec::with_capacity(rows), distinct: Vec::new(), known, overflow: Vec::new() }
+        Self { codes: Vec::with_capacity(rows + 8), distinct: Vec::new(), known, overflow: Vec::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -39,7 +39,14 @@ impl Amounts {
     #[inline]
     pub fn push(&mut self, amount: f64, times: usize) {
         let code = self.known.get(&amount.to_bits()).copied().unwrap_or_else(|| self.add(amount, times));
-        self.codes.extend(std::iter::repeat_n(code, times));
+        match times {
+            // Writing too many and taking some back saves a loop whose length cannot be predicted.
+            ..=8 => {
+                self.codes.extend([code; 8]);
+                self.codes.truncate(self.codes.len() - 8 + times);
+            }
+            _ => self.codes.extend(std::iter::repeat_n(code, times)),
+        }
     }
 
     #[cold]

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use store::AtPath;
+use store::{AtPath, Digest};
 
 use crate::{Batch, Kind, ensemble, stations};
 
@@ -35,6 +35,12 @@ impl Files {
         paths.truncate(most);
         let faults = if kind == Kind::Stations { stations::clashes(&root, &paths) } else { Default::default() };
         Ok(Self { kind, root, paths, faults })
+    }
+
+    /// What [`Batch::version`] would be if these were read now.
+    pub fn version(&self, range: Range<usize>) -> Digest {
+        let version = |path: &String| Some(Digest::of_version(path, &self.root.join(path).metadata().ok()?));
+        self.paths[range].iter().filter_map(version).sum()
     }
 
     /// Reads some of them: no more than [`Kind::batch_files`].

@@ -1,7 +1,9 @@
 //! A fingerprint of content, which workers can compute in shares.
 
+use std::fs::Metadata;
 use std::io;
 use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -46,6 +48,12 @@ impl Digest {
     /// The digest of a value's JSON.
     pub fn of_json(value: &impl Serialize) -> Self {
         Self::of_bytes(&serde_json::to_vec(value).expect("all keys are text"))
+    }
+
+    /// Differs whenever the content of the file with this name may.
+    pub fn of_version(name: &str, file: &Metadata) -> Self {
+        let numbers = [file.len() as i64, file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
+        Self::of_bytes(&[numbers.map(i64::to_le_bytes).as_flattened(), name.as_bytes()].concat())
     }
 
     /// The digest of a share of `blob`. Those of all shares add up to that of the whole.

@@ -15,13 +15,21 @@ pub(super) struct Cursor<'a> {
     at: usize,
 }
 
-/// A stretch of tokens that has been read, and so means the same wherever its bytes come again.
+/// Tokens that have been read, and so mean the same wherever their bytes come again.
 #[derive(Clone, Copy)]
-pub(super) struct Stretch<'a>(&'a [u8]);
+pub(super) struct Stretch<'a> {
+    /// The text from its start on.
+    rest: &'a [u8],
+    length: usize,
+}
 
 impl Stretch<'_> {
+    pub fn length(self) -> usize {
+        self.length
+    }
+
     /// Matches no text.
-    pub const NONE: Self = Self(&[0xff]);
+    pub const NONE: Self = Self { rest: &[], length: 1 };
 }
 
 impl<'a> Cursor<'a> {
@@ -41,7 +49,10 @@ impl<'a> Cursor<'a> {
     pub fn advance(&mut self, length: usize) {
         self.at += length;
         while let Some(b' ' | b'\n' | b'\r' | b'\t') = self.text.as_bytes().get(self.at) {
-            self.at += if self.rest().get(1..9) == Some(&[b' '; 8]) { 9 } else { 1 };
+            self.at += 1;
+            let others =
+                self.rest().first_chunk().map(|next| u64::from_le_bytes(*next) ^ u64::from_le_bytes([b' '; 8]));
+            self.at += others.map_or(0, |others| others.trailing_zeros() as usize / 8);
         }
     }
 
@@ -63,17 +74,32 @@ impl<'a> Cursor<'a> {
     /// What has been read since [`rest`](Self::rest) was `earlier`.
     #[inline(always)]
     pub fn since(&self, earlier: &'a [u8]) -> Stretch<'a> {
-        Stretch(&earlier[..earlier.len() - self.rest().len()])
+        Stretch { rest: earlier, length: earlier.len() - self.rest().len() }
     }
 
     /// Steps over the same bytes if they are next.
     #[inline(always)]
-    pub fn take_again(&mut self, Stretch(bytes): Stretch) -> bool {
-        let is_next = self.rest().get(..bytes.len()).is_some_and(|next| are_equal(next, bytes));
+    pub fn take_again(&mut self, stretch: Stretch) -> bool {
+        // The comparison stops at the end of a whole block.
+        let known = &stretch.rest[..stretch.rest.len().min(stretch.length.next_multiple_of(size_of::<u128>()))];
+        let is_next = common_length(known, self.rest()) >= stretch.length;
         if is_next {
-            self.advance(bytes.len());
+            self.advance(stretch.length);
         }
         is_next
+    }
+
+    /// Steps over the items of a list that repeat the one just read, and counts them. `item` is that one with its
+    /// comma, and its first `value` bytes are without. Also says whether the last of them had a comma.
+    #[inline(always)]
+    pub fn take_repeats(&mut self, item: Stretch, value: usize) -> (usize, bool) {
+        let (mut same, mut count) = (common_length(item.rest, self.rest()), 0);
+        while same >= item.length {
+            (same, count, self.at) = (same - item.length, count + 1, self.at + item.length);
+        }
+        let ends_list = same >= value && matches!(self.rest().get(value), Some(b'\n' | b'\r' | b']'));
+        self.advance(if ends_list { value } else { 0 });
+        (count + usize::from(ends_list), !ends_list || self.take(b","))
     }
 
     pub fn string(&mut self, wanted: &str) -> Result<Cow<'a, str>, Cause> {
@@ -122,15 +148,15 @@ impl<'a> Cursor<'a> {
     }
 }
 
-/// Compares slices of one length. A call to `memcmp` would take longer than most of them do.
+/// How many bytes at the start of both are the same.
 #[inline(always)]
-fn are_equal(ours: &[u8], theirs: &[u8]) -> bool {
-    fn by_ends<const N: usize>(ours: &[u8], theirs: &[u8]) -> bool {
-        (ours.first_chunk::<N>() == theirs.first_chunk()) & (ours.last_chunk::<N>() == theirs.last_chunk())
+fn common_length(ours: &[u8], theirs: &[u8]) -> usize {
+    let mut length = 0;
+    for (ours, theirs) in ours.as_chunks().0.iter().zip(theirs.as_chunks().0) {
+        match u128::from_le_bytes(*ours) ^ u128::from_le_bytes(*theirs) {
+            0 => length += size_of::<u128>(),
+            differing => return length + differing.trailing_zeros() as usize / 8,
+        }
     }
-    match ours.len() {
-        4..8 => by_ends::<4>(ours, theirs),
-        8..=16 => by_ends::<8>(ours, theirs),
-        _ => ours == theirs,
-    }
+    length + ours[length..].iter().zip(&theirs[length..]).take_while(|(ours, theirs)| ours == theirs).count()
 }

@@ -115,7 +115,8 @@ impl Reader<'_> {
 
     /// Whether the key is `values`.
     fn read_key(&mut self) -> Result<bool, Cause> {
-        let is_values = self.json.string("the key \"values\"")?.trim().eq_ignore_ascii_case("values");
+        let is_values = self.json.take(b"\"values\"")
+            || self.json.string("the key \"values\"")?.trim().eq_ignore_ascii_case("values");
         self.json.expect(b":", "a colon").map(|()| is_values)
     }
 
@@ -125,11 +126,12 @@ impl Reader<'_> {
         while has_more {
             let before = self.json.rest();
             let (amount, mut times) = (self.read_amount()?, 1);
+            let value = self.json.since(before).length();
             has_more = self.json.take(b",");
-            // Members mostly agree.
-            let member = self.json.since(before);
-            while has_more && self.json.take_again(member) {
-                times += 1;
+            if has_more {
+                // Members mostly agree.
+                let (repeats, has_comma) = self.json.take_repeats(self.json.since(before), value);
+                (times, has_more) = (1 + repeats, has_comma);
             }
             count += times;
             if count > MAX_MEMBERS {

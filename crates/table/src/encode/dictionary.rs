@@ -41,14 +41,16 @@ enum Indices {
 
 impl Indices {
     fn of_codes(codes: ScalarBuffer<u16>, base: u32) -> Self {
-        let changes = |codes: &[u16]| codes.iter().zip(&codes[1..]).filter(|(a, b)| a != b).count();
+        let changes =
+            |codes: &[u16]| codes.iter().zip(&codes[1..]).map(|(a, b)| u32::from(a != b)).sum::<u32>() as usize;
         let is_in_runs = |codes: &[u16]| changes(codes) * SHORTEST_RUN_OF_CODES < codes.len();
         if !is_in_runs(&sample(&codes, 1)) || !is_in_runs(&codes) {
             return Self::Codes(codes, base);
         }
         let (mut runs, mut rest) = (Vec::new(), &codes[..]);
         while let Some(&code) = rest.first() {
-            let alike = 32 * rest.as_chunks().0.iter().take_while(|block| **block == [code; 32]).count();
+            let is_alike = |block: &&[u16; 32]| block.iter().fold(0, |bits, next| bits | (next ^ code)) == 0;
+            let alike = 32 * rest.as_chunks().0.iter().take_while(is_alike).count();
             let length = alike + rest[alike..].iter().take_while(|&&next| next == code).count();
             runs.push((u32::from(code) - base, length));
             rest = &rest[length..];

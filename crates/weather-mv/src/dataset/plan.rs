@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use rainfall::Files;
-use rayon::prelude::*;
 use serde::Serialize;
-use store::{Digest, Object};
+use store::Digest;
 
 /// A unit of transcriptions is then 32,000 files, or 60 million rows.
 const UNIT_BATCHES: usize = 128;
@@ -15,17 +14,14 @@ pub(super) struct Plan {
     #[serde(flatten)]
     pub files: Files,
     unit_files: usize,
-    /// Each is named after the versions of its files, and that of the program.
+    /// Each is named after its files and the version of the program.
     pub units: Vec<Digest>,
 }
 
 impl Plan {
     pub fn of(files: Files) -> Self {
         let unit_files = UNIT_BATCHES * files.kind.batch_files();
-        let version = |path: &String| Digest::of_json(&(path, Object::at(&files.root.join(path)).ok()));
-        let name = |paths: &[String]| {
-            Digest::of_json(&(env!("CARGO_PKG_VERSION"), paths.par_iter().map(version).sum::<Digest>()))
-        };
+        let name = |paths: &[String]| Digest::of_json(&(env!("CARGO_PKG_VERSION"), &files.root, paths));
         Self { units: files.paths.chunks(unit_files).map(name).collect(), unit_files, files }
     }
 

@@ -5,7 +5,7 @@ use std::io::Seek;
 use rainfall::Rejection;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use store::AtPath;
+use store::{AtPath, Digest};
 use table::{Format, Slice, Writer};
 
 use super::RainfallSummary;
@@ -18,6 +18,8 @@ const BATCHES_PER_THREAD: usize = 4;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Receipt {
+    /// Of the files as they were read.
+    version: Digest,
     first_id: i64,
     loaded: usize,
     rejected: Vec<Rejection>,
@@ -36,9 +38,10 @@ pub(super) fn all(plan: &Plan, staging: &Staging, observer: Observer) -> Result<
     observer(Event::Started { files: plan.files.paths.len() });
     for (unit, &name) in plan.units.iter().enumerate() {
         let first_id = summary.files_loaded as i64 + 1;
+        let version = || plan.batches(unit).into_par_iter().map(|range| plan.files.version(range)).sum();
         // A rejected file gets another chance.
-        let earlier = staging.finished(name, |receipt: &Receipt| receipt.bytes.clone());
-        let receipt = match earlier.filter(|receipt| receipt.first_id == first_id && receipt.rejected.is_empty()) {
+        let still_holds = |it: &Receipt| it.first_id == first_id && it.rejected.is_empty() && it.version == version();
+        let receipt = match staging.finished(name, |receipt: &Receipt| receipt.bytes.clone()).filter(still_holds) {
             Some(receipt) => {
                 observer(Event::Advanced { files: receipt.loaded, rows: receipt.rows.iter().sum() });
                 summary.resumed = true;
@@ -67,13 +70,14 @@ fn write(
     let writers =
         formats.iter().zip(drafts).map(|(format, it)| Writer::new(format, &it.file).map_err(|e| failed(it, e)));
     let mut writers = writers.collect::<Result<Vec<_>>>()?;
-    let (mut loaded, mut rejected, mut rows) = (0, Vec::new(), vec![0; formats.len()]);
+    let (mut loaded, mut rejected, mut versions, mut rows) = (0, Vec::new(), Vec::new(), vec![0; formats.len()]);
     for ranges in plan.batches(unit).chunks(BATCHES_PER_THREAD * rayon::current_num_threads()) {
         let batches: Vec<_> = ranges.par_iter().with_max_len(1).map(|range| plan.files.read(range.clone())).collect();
         let mut ids = Vec::new();
         for batch in &batches {
             ids.push(first_id + loaded as i64);
             loaded += batch.loaded;
+            versions.push(batch.version);
             batch.rejected.iter().for_each(|rejection| observer(Event::Rejected(&notice(rejection))));
             rejected.extend_from_slice(&batch.rejected);
         }
@@ -95,7 +99,7 @@ fn write(
         Ok(writer.finish().map_err(|cause| failed(draft, cause))?.stream_position().at(&draft.path)?)
     };
     let bytes = writers.into_par_iter().zip(drafts).map(finish).collect::<Result<_>>()?;
-    Ok(Receipt { first_id, loaded, rejected, rows, bytes })
+    Ok(Receipt { version: versions.into_iter().sum(), first_id, loaded, rejected, rows, bytes })
 }
 
 fn notice(rejection: &Rejection) -> Notice {
