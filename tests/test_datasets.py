@@ -1,13 +1,16 @@
 """A dataset has its fixed tables, and is replaced whole or not at all."""
 
+import contextlib
 import json
 import os
+import re
 import resource
 import signal
 import subprocess
 
+import duckdb
 import pytest
-from harness import BINARY, FAILED, REJECTED, WRONG_USAGE, run
+from harness import BINARY, FAILED, REJECTED, ROOT, WRONG_USAGE, run
 from rainfall import command, load, sheet, station, write
 from test_safe_output import stop_when
 
@@ -119,3 +122,13 @@ def test_a_swap_that_was_cut_short_is_finished_by_the_next_run(tmp_path, out):
     tables = load("ensemble", tmp_path / "old", out, expect=FAILED)
     assert (tables.one(FILES), tables.metadata["daily_rows"]) == (["b.json"], 60)
     assert tables.one("SELECT count(*) FROM ensemble_monthly_totals") == 60
+
+
+def test_the_examples_in_the_manual(tmp_path):
+    manual = (ROOT / "docs/rainfall.md").read_text()
+    (tmp_path / "rainfall-samples").symlink_to(ROOT / "rainfall-samples")
+    for line in re.findall(r"(?m)^weather-mv (.*)", manual):
+        run([BINARY, *line.split()], cwd=tmp_path)
+    with contextlib.chdir(tmp_path):
+        wettest, disputed = (duckdb.sql(query).fetchall() for query in re.findall(r"(?s)```sql(.*?)```", manual))
+    assert len(wettest) == 5 and disputed and (tmp_path / "map.html").exists()

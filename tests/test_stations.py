@@ -28,6 +28,8 @@ RESAVED = {
     "semicolons": "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
     "quoted-commas": re.sub(r"(-?\d+)\.(\d+)", r'"\1,\2"', CLEAN),
     "title": "Monthly rainfall,1959,1960\n\n" + CLEAN,
+    "comments": CLEAN.replace("HILLTOP\n", "HILLTOP\n# Exported in 2022\n"),
+    "grouped-years": CLEAN.replace("1959,1960", '"1,959",1 960'),
     "empty-rows": CLEAN.replace("\n", "\n,,\n\n"),
     "margin": re.sub(r"(?m)^(?=.)", ",", CLEAN),
     "spaces": CLEAN.replace(",", " , "),
@@ -58,6 +60,15 @@ def test_notes_may_look_like_any_row(tmp_path, out):
     expected = 'Grid ref, SD495080, Long, -2.7, Lat, 53.5\nMay, moved\nTwo, or\nthree "gauges"'
     assert tables.one("SELECT location_name, latitude, notes FROM stations") == ("MARCH", 52.25, expected)
     assert tables.sql("FROM monthly_rainfall") == MONTHLY
+
+
+def test_the_name_is_told_from_titles_by_the_name_of_the_file(tmp_path, out):
+    text = "Report\n" + CLEAN.replace("HILLTOP\nGrid ref", "HILLTOP\nMonthly rainfall\nMap square").replace(
+        "580", '"1,250"'
+    )
+    tables = load("stations", write(tmp_path, {"H/HILLTOP-2.csv": text}), out)
+    expected = ("HILLTOP", 52.25, 1250, "Report\nMonthly rainfall\nMap square, SO746662")
+    assert tables.one("SELECT location_name, latitude, elevation_ft, notes FROM stations") == expected
 
 
 def test_cells_that_are_not_amounts_are_flagged(tmp_path, out):

@@ -6,7 +6,7 @@ mod values;
 use std::borrow::Cow;
 
 pub use sheet::{Row, Sheet};
-pub use values::{degrees, leading_decimal, letters, number};
+pub use values::{coarse_number, degrees, leading_decimal, letters, number};
 
 /// UTF-8, or the encoding that a byte-order mark names. The error is a cause to show.
 pub fn decode_text(bytes: &[u8]) -> Result<Cow<'_, str>, &'static str> {

@@ -34,7 +34,9 @@ pub struct Row<'a> {
 impl Sheet {
     /// The text split at commas, semicolons, tabs and bars in turn. Only its labels can tell which is right.
     pub fn readings(text: &str) -> impl Iterator<Item = Self> {
-        (0..SEPARATORS.len()).map(|index| READERS.with_borrow_mut(|readers| Self::read(text, &mut readers[index])))
+        // Excel's hint at the separator is no row.
+        let text = text.strip_prefix("sep=").and_then(|rest| rest.get(1..)).unwrap_or(text);
+        (0..SEPARATORS.len()).map(move |index| READERS.with_borrow_mut(|readers| Self::read(text, &mut readers[index])))
     }
 
     fn read(text: &str, reader: &mut Reader) -> Self {

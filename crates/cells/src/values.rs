@@ -15,6 +15,16 @@ pub fn number(text: &str) -> Option<f64> {
     }
 }
 
+/// A number that is never given to three decimals, such as a year, so that `1,250` and `1.250` are thousands.
+pub fn coarse_number(text: &str) -> Option<f64> {
+    match text.split_once([',', '.', ' ', '\u{a0}', '\u{202f}']) {
+        Some((thousands, rest)) if thousands.len() == 1 && thousands != "0" && rest.len() == 3 => {
+            number(&format!("{thousands}{rest}"))
+        }
+        _ => number(text),
+    }
+}
+
 /// The value and length of a short decimal such as `12.25` at the start of `bytes`, several times as fast as `parse`.
 #[inline]
 pub fn leading_decimal(bytes: &[u8]) -> Option<(f64, usize)> {

@@ -1,6 +1,6 @@
 //! Steps through JSON that is mostly indentation and repeats.
 //!
-//! `serde_json` reads it at a quarter of this speed and refuses the `NaN` that Python writes, so it gets only the
+//! `serde_json` reads it several times more slowly and refuses the `NaN` that Python writes, so it gets only the
 //! rare parts: escapes, long numbers, and values to skip.
 
 use std::borrow::Cow;

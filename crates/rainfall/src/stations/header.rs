@@ -44,11 +44,15 @@ impl Label {
 }
 
 impl Header {
-    /// The name is the row just above the labels. Any title above that is a note.
-    pub fn read(rows: &[Row]) -> (Self, Vec<Flagged>) {
-        let labelled = rows.iter().position(|row| Label::of(row.cell(0)).is_some()).unwrap_or(rows.len());
+    /// Of the rows above the labels, the name is that most like the file's `stem`, or else the last. Titles are notes.
+    pub fn read(rows: &[Row], stem: &str) -> (Self, Vec<Flagged>) {
+        let has_labels = |row: &Row| Label::of(row.cell(0)).is_some() || row.cells().filter_map(Label::of).count() > 1;
+        let labelled = rows.iter().position(has_labels).unwrap_or(rows.len());
         let mut notes: Vec<_> = rows[..labelled].iter().map(|row| joined(row.cells())).collect();
-        let (mut header, mut flagged) = (Self { name: notes.pop(), notes, ..Self::default() }, Vec::new());
+        let name =
+            (0..notes.len()).max_by_key(|&place| (!notes[place].starts_with('#'), likeness(&notes[place], stem)));
+        let name = name.map(|place| notes.remove(place));
+        let (mut header, mut flagged) = (Self { name, notes, ..Self::default() }, Vec::new());
         let mut seen = Vec::new();
         for row in &rows[labelled..] {
             let cells: Vec<_> = row.cells().map(|cell| (cell, Label::of(cell))).collect();
@@ -90,6 +94,12 @@ impl Header {
     }
 }
 
+/// How many letters both start with, if that is too many for chance.
+fn likeness(name: &str, stem: &str) -> usize {
+    let shared = cells::letters(name).bytes().zip(cells::letters(stem).bytes()).take_while(|(a, b)| a == b).count();
+    if shared < 3 { 0 } else { shared }
+}
+
 /// The units may be in the value's cell, in the next, or in brackets after the label. They are feet by default.
 fn feet(label: &str, value: &str, next: &str) -> Option<i32> {
     let (digits, own) = value.split_at(value.find(char::is_alphabetic).unwrap_or(value.len()));
@@ -99,15 +109,7 @@ fn feet(label: &str, value: &str, next: &str) -> Option<i32> {
         "m" | "metre" | "metres" | "meter" | "meters" => 1.0 / METRES_PER_FOOT,
         _ => return None,
     };
-    let digits = digits.trim_end_matches([' ', '\'']);
-    // No gauge was placed to a thousandth of a foot, so `1,250` and `1.250` are thousands.
-    let height = match digits.split_once([',', '.', ' ', '\u{a0}', '\u{202f}']) {
-        Some((thousands, rest)) if thousands.len() == 1 && thousands != "0" && rest.len() == 3 => {
-            cells::number(&format!("{thousands}{rest}"))
-        }
-        _ => cells::number(digits),
-    };
-    let feet = (height? * per_unit).round();
+    let feet = (cells::coarse_number(digits.trim_end_matches([' ', '\'']))? * per_unit).round();
     (-900.0..30_000.0).contains(&feet).then_some(feet as i32)
 }
 

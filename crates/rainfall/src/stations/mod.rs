@@ -98,7 +98,8 @@ impl Gather for Stations {
     }
 
     fn add(&mut self, path: &str, text: &str) -> Result<(), Cause> {
-        let Record { header, amounts, flagged } = Record::read(text)?;
+        let [folder, stem] = folder_and_stem(&self.root, path).map(str::to_owned);
+        let Record { header, amounts, flagged } = Record::read(text, &stem)?;
         let before = [self.monthly.years.len(), self.annual.years.len()];
         for (year, month, amount) in amounts {
             let series = if month == TOTAL { &mut self.annual } else { &mut self.monthly };
@@ -109,7 +110,6 @@ impl Gather for Stations {
         for (series, before) in [&mut self.monthly, &mut self.annual].into_iter().zip(before) {
             series.rows_of_stations.push(series.years.len() - before);
         }
-        let [folder, stem] = folder_and_stem(&self.root, path).map(str::to_owned);
         self.stations.push(Station { path: path.to_owned(), folder, stem, header, flagged });
         Ok(())
     }

@@ -40,26 +40,25 @@ pub(super) struct Flagged {
 }
 
 impl Record {
-    pub fn read(text: &str) -> Result<Self, Cause> {
+    pub fn read(text: &str, stem: &str) -> Result<Self, Cause> {
         let record = Sheet::readings(text).find_map(|sheet| {
             let rows = sheet.rows();
             // A station may be called March, and a note may look like any row.
             let is_table = |pair: &[Row]| {
-                pair[0].cells().skip(1).any(|cell| year_of(cell).is_some()) && month_of(pair[1]).is_some()
+                month_of(pair[1]).is_some() && pair[0].cells().skip(1).any(|cell| year_of(cell).is_some())
             };
             rows.windows(2)
                 .position(is_table)
-                .map(|place| Self::of_rows(&rows[..place], rows[place], &rows[place + 1..]))
+                .map(|place| Self::of_rows(Header::read(&rows[..place], stem), rows[place], &rows[place + 1..]))
         });
         record.unwrap_or_else(|| Err("it has no row of years with the months below it".to_owned()))
     }
 
-    fn of_rows(above: &[Row], heading: Row, below: &[Row]) -> Result<Self, Cause> {
+    fn of_rows((mut header, mut flagged): (Header, Vec<Flagged>), heading: Row, below: &[Row]) -> Result<Self, Cause> {
         let (years, months) = (years_of(heading)?, months_of(heading, below)?);
         if let Some(again) = below[months.len()..].windows(MONTHS.len()).find(|rows| is_table_of_amounts(rows)) {
             return Err(format!("line {}: a second table of months starts here", again[0].line));
         }
-        let (mut header, mut flagged) = Header::read(above);
         header.notes.extend(below[months.len()..].iter().map(|&row| joined(row.cells())));
 
         let width = months.iter().map(|(_, row)| row.cells().len()).max().unwrap_or(0);
@@ -122,9 +121,10 @@ fn is_table_of_amounts(rows: &[Row]) -> bool {
         && rows.iter().any(|row| row.cells().skip(1).filter_map(cells::number).nth(1).is_some())
 }
 
-/// Reads `1873` or `1873.0`.
+/// Reads `1873`, `1873.0` or `1,873`.
 fn year_of(cell: &str) -> Option<u16> {
-    let year = cells::number(cell).filter(|year| YEARS.contains(year))?;
+    let year =
+        [cells::number, cells::coarse_number].iter().find_map(|read| read(cell).filter(|it| YEARS.contains(it)))?;
     (f64::from(year as u16) == year).then_some(year as u16)
 }
 
