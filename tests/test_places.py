@@ -106,6 +106,19 @@ def test_each_site_gets_its_nearest_point(name, tmp_path, out):
         assert distance == pytest.approx(metres.min() / 1000, abs=1e-3)
 
 
+def test_the_nearest_of_many_scattered_stations(tmp_path, out):
+    random = np.random.default_rng(1)
+    lat, lon = np.degrees(np.arcsin(random.uniform(-1, 1, 5000))), random.uniform(0, 360, 5000)
+    dataset = xr.Dataset({"v": ("i", np.arange(5000))}, {"lat": ("i", lat), "lon": ("i", lon)})
+    sites = np.stack([(lat[:300] + 0.4).clip(-90, 90), lon[:300] - 0.3], axis=1)
+    (tmp_path / "sites.csv").write_text("".join(f"{n},{a},{b}\n" for n, (a, b) in enumerate(sites)))
+    table = load(save(dataset, tmp_path / "a.nc"), out, "--points", tmp_path / "sites.csv")
+    found = table.sql("SELECT site_name::int, v FROM w")
+    assert len(found) > 250
+    for site, station in found:
+        assert station == SPHERE.inv(lon, lat, *np.tile(sites[site, ::-1], (5000, 1)).T)[2].argmin()
+
+
 @pytest.mark.parametrize("name", ["lambert", "mapped", "curvilinear", "netcdf"])
 def test_sites_outside_the_grid_are_reported(name, tmp_path, out):
     path, sites = GRIDS[name](tmp_path / "in"), tmp_path / "sites.csv"

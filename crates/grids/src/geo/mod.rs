@@ -7,6 +7,7 @@ mod mesh;
 mod nearest;
 mod projection;
 mod sites;
+mod tree;
 
 pub use area::Area;
 pub use geometry::Geometry;

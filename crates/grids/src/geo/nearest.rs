@@ -7,6 +7,7 @@ use table::Column;
 
 use super::cells::Cells;
 use super::mesh::Mesh;
+use super::tree::Tree;
 use super::{Area, Site, wrapped};
 use crate::columns::{SITE_DISTANCE, SITE_NAME};
 
@@ -57,52 +58,41 @@ impl Matches {
     }
 }
 
-/// The rows of a lattice, or the points of any other mesh, sorted by latitude.
 struct Index<'a> {
     mesh: &'a Mesh,
-    sorted: Vec<(f64, u32)>,
+    /// A lattice needs none.
+    tree: Option<Tree>,
 }
 
 impl<'a> Index<'a> {
     fn new(mesh: &'a Mesh) -> Self {
-        let mut sorted: Vec<(f64, u32)> = match mesh {
-            Mesh::Lattice { latitudes, .. } => latitudes.iter().copied().zip(0..).collect(),
-            _ => (0..mesh.len()).map(|point| mesh.position(point).0).zip(0..).collect(),
-        };
-        sorted.retain(|(latitude, _)| !latitude.is_nan());
-        sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-        Self { mesh, sorted }
+        Self { mesh, tree: (!matches!(mesh, Mesh::Lattice { .. })).then(|| Tree::new(mesh)) }
     }
 
-    /// The nearest point other than `except`, and the angle to it. Searches north and south until none can be nearer.
+    /// The nearest point other than `except`, and the angle to it. Of equals, it is the first.
     fn nearest(&self, at: (f64, f64), except: Option<usize>) -> Option<(usize, f64)> {
-        let (width, column) = match self.mesh {
-            Mesh::Lattice { longitudes, .. } => {
-                let gap = |column: &usize| wrapped(longitudes[*column] - at.1).abs();
-                (longitudes.len(), (0..longitudes.len()).min_by(|a, b| gap(a).total_cmp(&gap(b)))?)
+        let mut best = (f64::INFINITY, 0);
+        let mut offer = |point: usize| {
+            let candidate = (angle_between(at, self.mesh.position(point)), point);
+            if candidate < best && Some(point) != except {
+                best = candidate;
             }
-            _ => (1, 0),
+            best.0
         };
-        let (south, north) = self.sorted.split_at(self.sorted.partition_point(|(latitude, _)| *latitude < at.0));
-        let mut best: Option<(usize, f64)> = None;
-        for turn in 0..south.len().max(north.len()) {
-            let reach = best.map_or(f64::INFINITY, |(_, angle)| angle.to_degrees());
-            let both = [south.len().checked_sub(turn + 1).map(|place| south[place]), north.get(turn).copied()];
-            let mut candidates =
-                both.into_iter().flatten().filter(|(latitude, _)| (latitude - at.0).abs() <= reach).peekable();
-            if candidates.peek().is_none() {
-                break;
-            }
-            for point in
-                candidates.map(|(_, place)| place as usize * width + column).filter(|&point| Some(point) != except)
-            {
-                let angle = angle_between(at, self.mesh.position(point));
-                if angle < best.map_or(f64::INFINITY, |(_, best)| best) {
-                    best = Some((point, angle));
+        if let Mesh::Lattice { latitudes, longitudes } = self.mesh {
+            // The nearest point is in the nearest column, and no further north or south than any other is away.
+            let column = least(longitudes.iter().map(|longitude| wrapped(longitude - at.1).abs()))?;
+            let gaps = latitudes.iter().map(|latitude| (latitude - at.0).abs());
+            let mut reach = offer(least(gaps.clone())? * longitudes.len() + column);
+            for (row, gap) in gaps.enumerate() {
+                if gap.to_radians() <= reach * (1.0 + 1e-9) {
+                    reach = offer(row * longitudes.len() + column);
                 }
             }
+        } else {
+            self.tree.as_ref()?.search(at, offer);
         }
-        best
+        best.0.is_finite().then_some((best.1, best.0))
     }
 
     /// Whether a position that is nearest to `point`, at this `angle`, is on the grid at all.
@@ -130,6 +120,11 @@ impl<'a> Index<'a> {
         // Without cells, a point covers what is no further off than its nearest neighbour, and a little more.
         angle <= self.nearest(self.mesh.position(point), Some(point)).map_or(0.0, |(_, gap)| 1.25 * gap).max(SAME_PLACE)
     }
+}
+
+/// The place of the least value.
+fn least(values: impl Iterator<Item = f64>) -> Option<usize> {
+    values.enumerate().filter(|(_, value)| !value.is_nan()).min_by(|a, b| a.1.total_cmp(&b.1)).map(|(place, _)| place)
 }
 
 /// A point of a grid and those next to it.
