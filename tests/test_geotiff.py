@@ -85,6 +85,19 @@ def test_a_turned_image(tmp_path, out):
     assert_matches(load(path, out), path)
 
 
+def test_an_area_of_a_large_projected_image(tmp_path, out):
+    with rasterio.open(
+        tmp_path / "a.tif", "w", "GTiff", 1500, 1500, 1, "EPSG:32630", Affine(30, 0, 6e5, 0, -30, 57e5), "int32"
+    ) as file:
+        file.write(np.arange(1500 * 1500, dtype="i4").reshape(1, 1500, 1500))
+    totals = "SELECT count(*), sum(band_1) FROM w"
+    inside = " WHERE latitude BETWEEN 51.1 AND 51.3 AND longitude BETWEEN -1.4 AND -1.3"
+    expected = load(tmp_path / "a.tif", out / "all").one(totals + inside)
+    assert (
+        expected[0] and load(tmp_path / "a.tif", out / "area", "--area", 51.3, -1.4, 51.1, -1.3).one(totals) == expected
+    )
+
+
 def test_names_and_times_come_from_tags(tmp_path, out):
     tags = {"start": "1577836800000", "end": "2020-01-01T06:00:00Z"}
     path = save(tmp_path / "a.tif", tags=tags, finish=lambda file: file.set_band_description(1, "rain rate"))

@@ -225,22 +225,43 @@ fn select_rows(
 
 /// `None` for rows that have no position.
 fn area_conditions(sheet: &Sheet, area: Area, outline: &mut Outline) -> Result<Option<Vec<Condition>>> {
-    let (mut conditions, mut positions) = (Vec::<Condition>::new(), [Vec::new(), Vec::new()]);
+    let axis = |key, place| {
+        let column = sheet.coordinate(key)?;
+        Some((&column.axes, column.series.as_ref()?, place))
+    };
+    let found: Vec<_> = [axis(LATITUDE, 0), axis(LONGITUDE, 1)].into_iter().flatten().collect();
     let tests: [fn(&Area, f64) -> bool; 2] = [Area::has_latitude, Area::has_longitude];
-    for ((key, has), degrees) in [LATITUDE, LONGITUDE].into_iter().zip(tests).zip(&mut positions) {
-        let Some(SheetColumn { axes, series: Some(series), .. }) = sheet.coordinate(key) else { continue };
-        *degrees = doubles(series.whole()?);
-        let keep = degrees.iter().map(|&degrees| has(&area, degrees));
-        match conditions.last_mut().filter(|last| last.axes == *axes) {
-            Some(last) => last.copies.iter_mut().zip(keep).for_each(|(both, keep)| *both &= u32::from(keep)),
-            None => conditions.push(Condition::keeping(axes, keep)),
+    let (mut conditions, mut extents) = (Vec::new(), [[f64::NAN; 2]; 2]);
+    for together in found.chunk_by(|a, b| a.0 == b.0) {
+        let mut copies = Vec::new();
+        for band in bands(&together[0].1.variable.shape()) {
+            let (start, count) = (copies.len(), band.iter().map(Range::len).product());
+            copies.resize(start + count, 1);
+            for &(_, series, place) in together {
+                let [least, most] = &mut extents[place];
+                for (keep, degrees) in copies[start..].iter_mut().zip(doubles(&series.read_kept(&band)?.expand(count)?))
+                {
+                    *keep &= u32::from(tests[place](&area, degrees));
+                    (*least, *most) = (least.min(degrees), most.max(degrees));
+                }
+            }
         }
+        conditions.push(Condition { axes: together[0].0.clone(), copies });
     }
     if conditions.is_empty() {
         return Ok(None);
     }
-    outline.leave_out_grid(&positions[0], &positions[1]);
+    outline.leave_out_grid(&extents[0], &extents[1]);
     Ok(Some(conditions))
+}
+
+/// Cuts along the first dimension, so that the positions of a large grid are never in memory at once.
+fn bands(shape: &[usize]) -> Vec<Vec<Range<usize>>> {
+    const BAND_VALUES: usize = 1 << 20;
+    let Some((&length, inner)) = shape.split_first() else { return vec![Vec::new()] };
+    let rows = BAND_VALUES.div_ceil(inner.iter().product::<usize>().max(1));
+    let band = |start: usize| std::iter::once(start..length.min(start + rows)).chain(inner.iter().map(|&it| 0..it));
+    (0..length).step_by(rows).map(|start| band(start).collect()).collect()
 }
 
 /// The chunks of the largest variable, along the sheet's dimensions.
