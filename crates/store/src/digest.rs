@@ -3,13 +3,13 @@
 use std::fs::Metadata;
 use std::io;
 use std::ops::Range;
-use std::os::unix::fs::MetadataExt;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_128;
 
 use crate::Blob;
+use crate::object::times_of;
 
 /// Part of the stored format: digests in load records were made with it.
 const BLOCK: u64 = 256 << 10;
@@ -52,8 +52,8 @@ impl Digest {
 
     /// Differs whenever the content of the file with this name may.
     pub fn of_version(name: &str, file: &Metadata) -> Self {
-        let numbers = [file.len() as i64, file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
-        Self::of_bytes(&[numbers.map(i64::to_le_bytes).as_flattened(), name.as_bytes()].concat())
+        let times = times_of(file).map(i64::to_le_bytes);
+        Self::of_bytes(&[&file.len().to_le_bytes(), times.as_flattened(), name.as_bytes()].concat())
     }
 
     /// The digest of a share of `blob`. Those of all shares add up to that of the whole.

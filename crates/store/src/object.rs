@@ -76,7 +76,13 @@ impl Object {
     }
 }
 
-/// Copying tools can keep a file's time of modification, but not the time of its last change.
+/// When a file was modified and when it last changed, each in seconds and nanoseconds.
+/// Copying tools can keep the first, but not the second.
+pub(crate) fn times_of(metadata: &Metadata) -> [i64; 4] {
+    [metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec()]
+}
+
 fn stamp(metadata: &Metadata) -> String {
-    format!("{}.{:09}/{}.{:09}", metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec())
+    let [modified, modified_nanos, changed, changed_nanos] = times_of(metadata);
+    format!("{modified}.{modified_nanos:09}/{changed}.{changed_nanos:09}")
 }

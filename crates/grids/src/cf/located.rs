@@ -79,10 +79,14 @@ impl Data for Located {
             Ok::<_, Error>(match locator {
                 Locator::Projection(definition) => {
                     let projection = Projection::new(definition)?;
-                    Positions::compute(count, |point| projection.position(coordinates(point).0, coordinates(point).1))
+                    Positions::compute(count, |point| {
+                        let (x, y) = coordinates(point);
+                        projection.position(x, y)
+                    })
                 }
                 Locator::Rotation(rotation, shift) => Positions::compute(count, |point| {
-                    rotation.position((coordinates(point).1, coordinates(point).0 - shift))
+                    let (x, y) = coordinates(point);
+                    rotation.position((y, x - shift))
                 }),
             })
         })?;

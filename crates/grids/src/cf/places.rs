@@ -143,8 +143,11 @@ fn mesh_of(sheet: &Sheet, latitude: &SheetColumn, longitude: &SheetColumn) -> Re
     // WRF repeats its positions for every time.
     while axes.len() > 2 {
         let layer = latitudes.len() / sheet.shape[axes[0]];
-        if ![&latitudes, &longitudes].iter().all(|all| all.chunks(layer).all(|it| digest(it) == digest(&all[..layer])))
-        {
+        let repeats = |all: &[f64]| {
+            let mut layers = all.chunks(layer).map(digest);
+            layers.next().is_none_or(|first| layers.all(|next| next == first))
+        };
+        if !(repeats(&latitudes) && repeats(&longitudes)) {
             break;
         }
         latitudes.truncate(layer);

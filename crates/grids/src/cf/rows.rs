@@ -48,9 +48,9 @@ pub(crate) fn index(datasets: Vec<Dataset>, selection: &Selection, outline: &mut
     let mut rows = CfRows { sheets: Vec::new() };
     for sheet in sheets {
         let places = Places::of(&sheet, selection)?;
-        let Some(blocks) = select_rows(&sheet, places.as_deref(), selection, outline)? else { continue };
+        let Some((blocks, row_count)) = select_rows(&sheet, places.as_deref(), selection, outline)? else { continue };
         outline.fields_written += sheet.variables.len();
-        outline.add_slices(blocks.count(), blocks.rows(), sheet.variables.len());
+        outline.add_slices(blocks.count(), row_count, sheet.variables.len());
         sheet.columns().try_for_each(|column| outline.add_field(column.field.clone()))?;
         if places.is_some() {
             let fields = columns::places(!selection.sites.is_empty(), selection.geometry);
@@ -175,13 +175,13 @@ fn select_variables(sheets: &mut Vec<Sheet>, selection: &Selection, outline: &mu
     }
 }
 
-/// The blocks that the dates and the places leave of a sheet, if any.
+/// The blocks that the dates and the places leave of a sheet, if any, and their number of rows.
 fn select_rows(
     sheet: &Sheet,
     places: Option<&Places>,
     selection: &Selection,
     outline: &mut Outline,
-) -> Result<Option<Blocks>> {
+) -> Result<Option<(Blocks, u64)>> {
     let mut conditions = Vec::new();
     let times = match sheet.dates.as_ref().and_then(|column| Some((column, column.series.as_ref()?))) {
         Some((column, series)) => Some((column, series.whole()?.as_primitive::<TimestampMicrosecondType>())),
@@ -216,11 +216,12 @@ fn select_rows(
         conditions.extend(inside);
     }
     let blocks = Blocks::new(&sheet.shape, conditions, selection.geometry.slice_rows(), || chunk_shape(sheet));
-    if blocks.rows() == 0 {
+    let row_count = blocks.rows();
+    if row_count == 0 {
         return Ok(None);
     }
     selected.into_iter().flat_map(|(first, last)| [first, last]).for_each(|time| outline.add_selected_time(time));
-    Ok(Some(blocks))
+    Ok(Some((blocks, row_count)))
 }
 
 /// `None` for rows that have no position.

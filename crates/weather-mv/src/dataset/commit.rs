@@ -1,7 +1,7 @@
 //! The third step: putting the staged parts in the place of the old ones.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use store::{AtPath, Digest, durable};
 use super::plan::Plan;
 use super::run::Receipt;
 use super::{RainfallLoad, RainfallSummary};
-use crate::output::folder::STATE;
+use crate::output::folder::{STATE, names_in};
 use crate::output::staging::{Staging, remove_if_present};
 use crate::{Error, Result, stored};
 
@@ -137,12 +137,4 @@ impl Commit {
 fn is_part(name: &str) -> bool {
     let number = name.strip_prefix(PART_PREFIX).and_then(|rest| rest.strip_suffix(".parquet"));
     number.is_some_and(|number| number.len() >= 5 && number.bytes().all(|byte| byte.is_ascii_digit()))
-}
-
-fn names_in(folder: &Path) -> Result<Vec<String>> {
-    if !folder.exists() {
-        return Ok(Vec::new());
-    }
-    let names = fs::read_dir(folder).at(folder)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
-    Ok(names.collect::<std::io::Result<_>>().at(folder)?)
 }

@@ -170,7 +170,8 @@ impl Folder {
     }
 }
 
-fn names_in(folder: &Path) -> Result<HashSet<String>> {
+/// None if there is no such folder.
+pub(crate) fn names_in(folder: &Path) -> Result<HashSet<String>> {
     let entries = match fs::read_dir(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(HashSet::new()),
         entries => entries.at(folder)?,

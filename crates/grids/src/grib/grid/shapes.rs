@@ -55,7 +55,7 @@ pub(super) struct Graticule {
 impl Graticule {
     pub fn into_grid(mut self, scan: Scan, section: Octets) -> Result<Supported<Grid>> {
         check_size(if self.reduced.is_some() { 1 } else { self.longitude.count }, self.latitude.count)?;
-        let (latitude, longitude, per_degree) = (&self.latitude, &mut self.longitude, &self.per_degree);
+        let (latitude, longitude, per_degree) = (&self.latitude, &mut self.longitude, self.per_degree);
         let is_northward = scan.has(Scan::NORTHWARD);
         if latitude.count > 1 && (latitude.last > latitude.first) != is_northward {
             return unsupported!("its first and last latitudes contradict its scanning mode");
@@ -63,16 +63,16 @@ impl Graticule {
         let latitudes = match self.gaussian {
             Some(parallels) => gaussian::latitudes(
                 parallels,
-                latitude.first as f64 / *per_degree,
+                latitude.first as f64 / per_degree,
                 latitude.count as usize,
                 is_northward,
             )?,
-            None => latitude.degrees(*per_degree),
+            None => latitude.degrees(per_degree),
         };
         if latitudes.iter().any(|latitude| latitude.abs() > 90.001) {
             return Err(content!("its grid reaches beyond a pole"));
         }
-        let circle = (360.0 * *per_degree).round() as i64;
+        let circle = (360.0 * per_degree).round() as i64;
         let direction = if scan.has(Scan::WESTWARD) { -1 } else { 1 };
         if (longitude.last - longitude.first) * direction <= 0 && longitude.count != 1 {
             longitude.last += direction * circle;
@@ -83,7 +83,7 @@ impl Graticule {
         let shape = match &self.reduced {
             None => Shape::Lattice {
                 latitudes,
-                longitudes: longitude.degrees(*per_degree).into_iter().map(usual_longitude).collect(),
+                longitudes: longitude.degrees(per_degree).into_iter().map(usual_longitude).collect(),
             },
             Some(_) if scan.has(!Scan::NORTHWARD) => {
                 return unsupported!("its reduced grid is not stored from west to east");
