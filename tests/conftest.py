@@ -1,7 +1,66 @@
+import itertools
+import os
+
 import pytest
+import services
+from cloud import Bucket, Table
+from harness import missing
+from proxy import Proxy
+
+NAMES = (f"t{number}" for number in itertools.count())
 
 
 @pytest.fixture
 def out(tmp_path_factory):
     """An output that does not exist yet, away from the inputs in `tmp_path`."""
     return tmp_path_factory.mktemp("output") / "out"
+
+
+@pytest.fixture(autouse=True)
+def no_cloud(monkeypatch, tmp_path_factory):
+    """Hides the user's credentials, and points every service at a closed port until a fixture starts it."""
+    for name in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "GOOGLE_"))]:
+        monkeypatch.delenv(name)
+    closed, nowhere = "127.0.0.1:1", str(tmp_path_factory.getbasetemp() / "nowhere")
+    for name in ("STORAGE_EMULATOR", "BIGQUERY_EMULATOR", "BIGQUERY_EMULATOR_GRPC", "PUBSUB_EMULATOR", "GCE_METADATA"):
+        monkeypatch.setenv(f"{name}_HOST", closed)
+    for name in ("AWS_ENDPOINT_URL", "AZURE_STORAGE_ENDPOINT"):
+        monkeypatch.setenv(name, f"http://{closed}")
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
+        monkeypatch.setenv(name, nowhere)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("WEATHER_MV_RETRY_SECONDS", "10")
+
+
+@pytest.fixture(scope="session")
+def object_store(tmp_path_factory):
+    if not (services.INSTALLED / "installed-by").exists():
+        missing("the services are not installed; scripts/install-services does that")
+    with services.object_store(tmp_path_factory.mktemp("store")) as store:
+        yield store
+
+
+@pytest.fixture(scope="session")
+def bigquery(object_store, tmp_path_factory):
+    with services.bigquery(tmp_path_factory.mktemp("bigquery"), object_store) as emulator:
+        emulator.call("POST", "datasets", {"datasetReference": {"datasetId": Table.dataset}})
+        yield emulator
+
+
+@pytest.fixture
+def bucket(object_store, monkeypatch, tmp_path_factory):
+    """An empty folder in a bucket, which weather-mv reaches through a proxy."""
+    with Proxy(object_store.url) as proxy:
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", proxy.url)
+        monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
+        yield Bucket(object_store, next(NAMES), proxy, tmp_path_factory)
+
+
+@pytest.fixture
+def table(bigquery, monkeypatch, tmp_path_factory):
+    """A BigQuery table that does not exist yet, which weather-mv reaches through a proxy."""
+    with Proxy(bigquery.url) as proxy:
+        monkeypatch.setenv("BIGQUERY_EMULATOR_HOST", proxy.url)
+        monkeypatch.setenv("BIGQUERY_EMULATOR_GRPC_HOST", bigquery.grpc)
+        monkeypatch.setenv("TMPDIR", str(tmp_path_factory.mktemp("temporary")))
+        yield Table(bigquery, next(NAMES), proxy)

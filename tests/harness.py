@@ -8,10 +8,16 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 ROOT = Path(__file__).parent.parent
 BINARY = os.environ.get("WEATHER_MV", ROOT / "target/debug/weather-mv")
 FAILED, WRONG_USAGE, REJECTED = 1, 2, 3
+
+
+def missing(what):
+    """What cannot be had is an announced skip, but a failure in CI."""
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(what)
 
 
 @dataclass

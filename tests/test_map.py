@@ -1,10 +1,9 @@
 """The map, in headless Chromium with the network turned off."""
 
-import os
 import shutil
 
 import pytest
-from harness import BINARY, FAILED, WRONG_USAGE, run
+from harness import BINARY, FAILED, WRONG_USAGE, missing, run
 from playwright.sync_api import sync_playwright
 from rainfall import load, station, write
 
@@ -31,7 +30,7 @@ def dataset(tmp_path_factory):
 @pytest.fixture(params=["--enable-unsafe-swiftshader", "--disable-3d-apis"], ids=["webgl", "svg"])
 def page(request):
     if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("chromium is not on the PATH")
+        missing("chromium is not on the PATH")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=[request.param])
         page, faults = browser.new_page(offline=True), []

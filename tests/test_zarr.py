@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 import zarr.codecs
-from harness import REJECTED, load
+from harness import FAILED, REJECTED, load
 from netcdfs import MISPLACED, assert_equals, cube
 
 CHUNKS = {"chunks": (1, 4, 5)}
@@ -58,22 +58,53 @@ def test_groups_stores_in_a_folder_and_a_zipped_store(tmp_path, out):
     assert table.one("SELECT count(*) FROM w WHERE model_v = v") == 18
 
 
-def test_a_rerun_loads_only_new_times(tmp_path, out):
-    store = tmp_path / "a.zarr"
-    cube().to_zarr(store)
-    load(store, out)
-    load(store, out)
-    cube(times=pd.date_range("2020-01-02", periods=3, freq="h")).to_zarr(store, append_dim="time")
-    load(store, out)
-    assert load(store, out).one("SELECT count(*), count(DISTINCT time) FROM w") == (45, 5)
+@pytest.fixture(params=["disk", "bucket"])
+def offer(request, tmp_path):
+    """Gives the URI of the store in `tmp_path` as it now is."""
+    if request.param == "disk":
+        return lambda: tmp_path / "a.zarr"
+    return lambda: request.getfixturevalue("bucket").put_folder("a.zarr", tmp_path / "a.zarr")
 
 
-def test_changed_values_are_a_new_version(tmp_path, out):
+def hours(start, count):
+    return cube(times=pd.date_range("2020-01-01", periods=start + count, freq="h")[start:])
+
+
+LATEST = """SELECT count(*), sum(v - 1000 * latitude - longitude) FROM (
+    FROM w QUALIFY data_import_time = max(data_import_time) OVER (PARTITION BY time))"""
+
+
+@pytest.mark.parametrize("times_in_chunk", [1, 2, 50])
+def test_a_rerun_loads_only_new_times(times_in_chunk, offer, tmp_path, out):
+    store, height = tmp_path / "a.zarr", cube()["v"][0].drop_vars("time")
+    hours(0, 3).assign(height=height).to_zarr(store, encoding={"v": {"chunks": (times_in_chunk, 2, 3)}})
+    for start in (3, 5):
+        load(offer(), out)
+        load(offer(), out)
+        hours(start, 2).assign(height=height).to_zarr(store, append_dim="time")
+    assert load(offer(), out).one("SELECT count(height), count(DISTINCT time) FROM w") == (63, 7)
+
+
+@pytest.mark.parametrize("grows", [False, True])
+@pytest.mark.parametrize("changed", [0, 2], ids=["full chunk", "last chunk"])
+def test_changed_values_are_a_new_version(changed, grows, offer, tmp_path, out):
     store = tmp_path / "a.zarr"
-    cube().to_zarr(store)
-    load(store, out)
-    (cube() + 1).to_zarr(store, mode="w")
-    assert load(store, out).one("SELECT count(*), count(DISTINCT data_import_time) FROM w") == (36, 2)
+    hours(0, 3).to_zarr(store, encoding={"v": {"chunks": (2, 3, 3)}})
+    load(offer(), out)
+    zarr.open_array(store / "v")[changed, 1, 1] += 7
+    if grows:
+        hours(3, 1).to_zarr(store, append_dim="time")
+    assert "new version" in load(offer(), out).stderr
+    assert load(offer(), out).one(LATEST) == (27 + 9 * grows, 7)
+
+
+def test_other_selections_of_a_store_that_has_grown(offer, tmp_path, out):
+    hours(0, 2).to_zarr(tmp_path / "a.zarr")
+    load(offer(), out, "--end_date", "2020-01-01T00")
+    hours(2, 2).to_zarr(tmp_path / "a.zarr", append_dim="time")
+    load(offer(), out, "--start_date", "2020-01-01T01")
+    assert "--reload" in load(offer(), out, expect=FAILED).stderr
+    assert load(offer(), out, "--end_date", "2020-01-01T00").one("SELECT count(*) FROM w") == 36
 
 
 def test_chunks_outside_the_selection_are_not_decoded_and_a_damaged_one_is_named(tmp_path, out):

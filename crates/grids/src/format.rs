@@ -21,19 +21,26 @@ pub(crate) enum Format {
 impl Format {
     /// The format of one file, or else what it seems to be instead.
     pub fn of(blob: &Blob) -> Result<std::result::Result<Self, &'static str>> {
-        let head = blob.read_up_to(0, LONGEST_PREAMBLE + HDF5.len())?;
+        let start = blob.read_up_to(0, Blob::START_BYTES)?;
+        match Self::of_head(&start) {
+            Ok(format) if format != Self::Grib || start.starts_with(b"GRIB") => Ok(Ok(format)),
+            _ => Ok(Self::of_head(&blob.read_up_to(0, LONGEST_PREAMBLE + HDF5.len())?)),
+        }
+    }
+
+    fn of_head(head: &[u8]) -> std::result::Result<Self, &'static str> {
         let mut user_block_ends = (9..=LONGEST_PREAMBLE.ilog2()).filter_map(|power| head.get(1 << power..));
-        Ok(match &head[..] {
+        match head {
             [] => Err("it is empty"),
             [b'C', b'D', b'F', 1 | 2 | 5, ..] => Ok(Self::NetCdf),
             [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Ok(Self::GeoTiff),
             _ if head.starts_with(HDF5) || user_block_ends.any(|rest| rest.starts_with(HDF5)) => Ok(Self::NetCdf),
-            _ if grib::find_start(&head).is_some() => Ok(Self::Grib),
+            _ if grib::find_start(head).is_some() => Ok(Self::Grib),
             text if text.trim_ascii_start().starts_with(b"<") => {
                 Err("it is HTML or XML, perhaps the error page of a download, and not weather data")
             }
             _ => Err("it is not GRIB, NetCDF or GeoTIFF"),
-        })
+        }
     }
 }
 

@@ -19,6 +19,7 @@ mod selection;
 mod source;
 mod zarr;
 
+pub use cf::Fingerprint;
 pub use error::{Error, InvalidOption, Result};
 pub use geo::{Area, Geometry, Site};
 pub use options::ReadOptions;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use store::Digest;
 use table::{Field, MAX_COLUMNS, SchemaError, Slice};
 
 use crate::Result;
@@ -124,4 +125,12 @@ pub(crate) trait Rows: Send + Sync {
 
     /// The slice at an `index` below the count.
     fn slice(&self, index: usize) -> Result<Slice>;
+
+    /// Starts to fetch what that slice will read, if it is remote. Returns about how many bytes that is.
+    fn prefetch(&self, index: usize) -> u64;
+
+    /// One half of a [`Fingerprint`](crate::Fingerprint).
+    fn fingerprint(&self, _until: Option<i64>, _is_lasting: bool) -> Result<Digest> {
+        Ok(Digest::default())
+    }
 }

@@ -35,6 +35,15 @@ pub struct Selection {
     pub end_time_tag: Option<String>,
 }
 
+impl Selection {
+    /// Whether it takes every value of every file.
+    pub fn takes_everything(&self) -> bool {
+        let ReadOptions { filter_by_keys, group, drop_variables, .. } = &self.options;
+        let takes_all_fields = self.variables.is_empty() && filter_by_keys.is_empty() && drop_variables.is_empty();
+        takes_all_fields && group.is_none() && self.area.is_none() && self.sites.is_empty() && !self.dates.is_limited()
+    }
+}
+
 /// Where the levels of GRIB fields go.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

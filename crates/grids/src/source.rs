@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use store::{Blob, Content, Tree};
+use store::{Blob, Content, Digest, Tree};
 use table::Slice;
 
 use crate::archive::{self, Member, Wrapping};
@@ -10,7 +10,7 @@ use crate::cf::Dataset;
 use crate::error::{contained, content};
 use crate::format::Format;
 use crate::outline::Rows;
-use crate::{Outline, Result, Selection, cf, geotiff, grib, netcdf, zarr};
+use crate::{Fingerprint, Outline, Result, Selection, cf, geotiff, grib, netcdf, zarr};
 
 /// Endings that promise data, so that such a member of an archive is never passed over.
 const DATA_ENDINGS: &str = "grib grib1 grib2 grb grb1 grb2 nc nc4 cdf tif tiff gz bz2 zst zip";
@@ -65,11 +65,37 @@ impl Source {
     }
 
     /// The slice at `index`, below [`Outline::slices`]. It may have no rows.
-    pub fn slice(&self, mut index: usize) -> Result<Slice> {
+    pub fn slice(&self, index: usize) -> Result<Slice> {
+        self.with_part(index, |part, index| part.slice(index))
+    }
+
+    /// Starts to fetch what that slice will read, if the source is remote. Returns about how many bytes that is.
+    pub fn prefetch(&self, index: usize) -> u64 {
+        self.with_part(index, |part, index| Ok(part.prefetch(index))).unwrap_or_default()
+    }
+
+    /// For a Zarr store, what stands for its selected values up to the time `until`.
+    pub fn fingerprint(&self, until: Option<i64>) -> Result<Fingerprint> {
+        let (files, lasting) =
+            rayon::join(|| self.half_of_fingerprint(until, false), || self.half_of_fingerprint(until, true));
+        Ok(Fingerprint { files: files?, lasting: lasting? })
+    }
+
+    /// Whether those values are the ones that had this fingerprint.
+    pub fn still_has(&self, until: Option<i64>, fingerprint: Fingerprint) -> Result<bool> {
+        Ok(self.half_of_fingerprint(until, false)? == fingerprint.files
+            || self.half_of_fingerprint(until, true)? == fingerprint.lasting)
+    }
+
+    fn half_of_fingerprint(&self, until: Option<i64>, is_lasting: bool) -> Result<Digest> {
+        contained(|| self.parts.iter().map(|part| part.fingerprint(until, is_lasting)).sum())
+    }
+
+    fn with_part<T>(&self, mut index: usize, work: impl FnOnce(&dyn Rows, usize) -> Result<T>) -> Result<T> {
         for part in &self.parts {
             match index.checked_sub(part.slice_count()) {
                 Some(rest) => index = rest,
-                None => return contained(|| part.slice(index)),
+                None => return contained(|| work(&**part, index)),
             }
         }
         Err(content!("it has fewer slices than were asked for"))
@@ -79,6 +105,7 @@ impl Source {
 impl Found<'_> {
     /// Returns how many bytes were unpacked.
     fn add_file(&mut self, blob: &Blob) -> Result<u64> {
+        blob.prefetch_start(false);
         let mut members = archive::unwrap(blob)?;
         let unpacked = Wrapping::of(blob)?.map_or(0, |_| members.iter().map(|member| member.blob.size()).sum());
         while let Some(root) =

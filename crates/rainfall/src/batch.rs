@@ -1,9 +1,6 @@
 //! Some files that are read together, before their place among all files is known.
 
-use std::fs::{File, Metadata};
-use std::io::{self, Read};
 use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::{Array, StringArray};
@@ -53,27 +50,28 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub(crate) fn read(mut rows: impl Gather + 'static, files: &Files, range: Range<usize>) -> Self {
-        let (mut bytes, mut rejected, mut versions) = (Vec::new(), Vec::new(), Vec::new());
-        for path in &files.paths[range.clone()] {
+    pub(crate) fn read(mut rows: impl Gather + 'static, files: &Files, range: Range<usize>) -> store::Result<Self> {
+        let (mut reading, mut rejected, mut versions) =
+            (files.shelf.reading(range.clone(), MAX_FILE_BYTES), Vec::new(), Vec::new());
+        for (index, path) in range.clone().zip(&files.shelf.paths[range.clone()]) {
             let read = match files.faults.get(path) {
                 Some(fault) => Err(fault.clone()),
-                None => read_whole(&files.root.join(path), &mut bytes).map_err(|error| error.to_string()),
+                None => reading.read(index)?.map_err(|error| error.to_string()),
             };
-            if let Err(cause) = read.and_then(|metadata| {
-                versions.push(Digest::of_version(path, &metadata));
-                rows.add(path, &cells::decode_text(&bytes[..metadata.len() as usize])?)
+            if let Err(cause) = read.and_then(|(bytes, version)| {
+                versions.push(version);
+                rows.add(path, &cells::decode_text(bytes)?)
             }) {
                 rejected.push(Rejection { source_path: rows.source_path(path), cause });
             }
         }
-        Self {
+        Ok(Self {
             loaded: range.len() - rejected.len(),
             rejected,
             version: versions.into_iter().sum(),
             gathered: Box::new(rows),
             tables: files.kind.tables(),
-        }
+        })
     }
 
     /// A slice for each table. The files that loaded are numbered from `first_id`.
@@ -83,20 +81,6 @@ impl Batch {
         slices.push(self.tables[slices.len()].slice(self.rejected.len(), columns));
         slices
     }
-}
-
-/// Reads the file into the start of `bytes`.
-fn read_whole(path: &Path, bytes: &mut Vec<u8>) -> io::Result<Metadata> {
-    let mut file = File::open(path)?;
-    let metadata = file.metadata()?;
-    let length = match metadata.len() {
-        0 => return Err(io::Error::other("it is empty")),
-        length @ 1..=MAX_FILE_BYTES => length as usize,
-        _ => return Err(io::Error::other(format!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20))),
-    };
-    bytes.resize(bytes.len().max(length), 0);
-    file.read_exact(&mut bytes[..length])?;
-    Ok(metadata)
 }
 
 impl Table {

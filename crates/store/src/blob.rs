@@ -2,15 +2,23 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use crate::Object;
+use crate::remote::download::{Download, KEPT_BYTES};
+use crate::remote::{self, Outage, Version, web};
 
 /// Up to this size, one read of the whole costs less than the reads of its headers.
 const SMALL: u64 = 256 << 10;
+/// A cursor fetches a remote file in steps of this size, and this many ahead.
+const STEP_BYTES: u64 = 8 << 20;
+const STEPS_AHEAD: u64 = 8;
+/// The largest sidecar. The index of a file of 10,000 fields takes 2 MB.
+const MAX_SIDECAR_BYTES: usize = 64 << 20;
 
 /// The content of a file. Clones are cheap and share it.
 ///
@@ -26,24 +34,74 @@ enum Content {
     Memory(Bytes),
     /// A file, and where in it the content starts.
     File(Arc<File>, u64),
+    Remote(Arc<Download>, u64),
 }
 
 impl Blob {
-    /// Opens a listed file.
+    /// Opens a listed local file.
     pub fn open(object: &Object) -> io::Result<Self> {
-        let blob = Self { content: Content::File(Arc::new(File::open(&object.uri)?), 0), size: object.size };
+        let blob = Self::in_file(Arc::new(File::open(&object.uri)?), 0, object.size);
         if blob.size <= SMALL { blob.read(0, blob.size as usize).map(Self::from) } else { Ok(blob) }
     }
 
+    pub(crate) fn in_file(file: Arc<File>, start: u64, size: u64) -> Self {
+        Self { content: Content::File(file, start), size }
+    }
+
+    /// Nothing is fetched yet.
+    pub(crate) fn of_remote(object: &Object, outage: Outage) -> Self {
+        let version = Version { size: object.size, stamp: object.stamp.clone() };
+        let download = || Content::Remote(Arc::new(Download::new(&object.uri, version, outage)), 0);
+        web::fetched(&object.stamp).unwrap_or_else(|| Self { content: download(), size: object.size })
+    }
+
+    /// Whether its bytes must be fetched.
+    pub fn is_remote(&self) -> bool {
+        matches!(self.content, Content::Remote(..))
+    }
+
+    /// Starts to fetch bytes that will be read, if they are remote. Returns how many those are.
+    pub fn prefetch(&self, ranges: impl IntoIterator<Item = Range<u64>>) -> u64 {
+        let Content::Remote(download, start) = &self.content else { return 0 };
+        let mut ranges: Vec<_> = ranges.into_iter().map(|it| it.start.min(self.size)..it.end.min(self.size)).collect();
+        ranges.sort_by_key(|range| range.start);
+        ranges.dedup_by(|next, last| next.start <= last.end && (last.end = last.end.max(next.end), true).1);
+        ranges.iter().for_each(|range| download.prefetch(start + range.start..start + range.end));
+        ranges.iter().map(|range| range.end.saturating_sub(range.start)).sum()
+    }
+
+    /// Starts to fetch all of it, if that is `wanted` and not too much to keep, or if it is small. Else just its start.
+    pub fn prefetch_start(&self, wanted: bool) -> u64 {
+        let is_whole = self.size <= if wanted { KEPT_BYTES } else { SMALL };
+        self.prefetch(std::iter::once(0..if is_whole { self.size } else { Self::START_BYTES as u64 }))
+    }
+
+    /// So much of its start tells the format of nearly every file.
+    pub const START_BYTES: usize = 2048;
+
+    /// Whether no byte remains to be asked for.
+    pub fn is_at_hand(&self) -> bool {
+        let Content::Remote(download, start) = &self.content else { return true };
+        download.has(*start..start + self.size)
+    }
+
+    /// The first of the files beside a remote one that can be had. `names` gives their URIs from its own.
+    pub fn sidecar(&self, names: impl FnOnce(&str) -> Vec<String>) -> Option<Bytes> {
+        let Content::Remote(download, 0) = &self.content else { return None };
+        let read = |uri: String| net::start(async move { remote::read(&uri, MAX_SIDECAR_BYTES).await });
+        let reads: Vec<_> = names(&download.uri).into_iter().map(read).collect();
+        reads.into_iter().find_map(|read| net::wait(read).ok())
+    }
+
     /// Keeps what `fill` writes: in memory if it is small, else in a temporary file that has no name.
-    pub fn spool<E: From<io::Error>>(fill: impl FnOnce(&mut dyn Write) -> Result<(), E>) -> Result<Self, E> {
+    pub fn spool<E: From<io::Error>>(fill: impl FnOnce(&mut (dyn Write + Send)) -> Result<(), E>) -> Result<Self, E> {
         let mut spool = io::BufWriter::with_capacity(SMALL as usize, tempfile::spooled_tempfile(SMALL as usize));
         fill(&mut spool)?;
         let mut spool = spool.into_inner().map_err(io::IntoInnerError::into_error)?;
         let size = spool.stream_position()?;
         Ok(match spool.into_inner() {
             tempfile::SpooledData::InMemory(bytes) => Bytes::from(bytes.into_inner()).into(),
-            tempfile::SpooledData::OnDisk(file) => Self { content: Content::File(Arc::new(file), 0), size },
+            tempfile::SpooledData::OnDisk(file) => Self::in_file(Arc::new(file), 0, size),
         })
     }
 
@@ -58,6 +116,7 @@ impl Blob {
         let content = match &self.content {
             Content::Memory(bytes) => Content::Memory(bytes.slice(offset as usize..(offset + size) as usize)),
             Content::File(file, start) => Content::File(file.clone(), start + offset),
+            Content::Remote(download, start) => Content::Remote(download.clone(), start + offset),
         };
         Ok(Self { content, size })
     }
@@ -84,6 +143,7 @@ impl Blob {
         match &self.content {
             Content::Memory(bytes) => buffer.copy_from_slice(&bytes[offset as usize..][..buffer.len()]),
             Content::File(file, start) => file.read_exact_at(buffer, start + offset)?,
+            Content::Remote(download, start) => download.read_into(start + offset, buffer)?,
         }
         Ok(())
     }
@@ -117,6 +177,8 @@ struct Cursor {
 impl Read for Cursor {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.blob.size.saturating_sub(self.position).min(buffer.len() as u64) as usize;
+        let step = self.position / STEP_BYTES;
+        self.blob.prefetch(std::iter::once(step * STEP_BYTES..(step + STEPS_AHEAD) * STEP_BYTES));
         self.blob.read_into(self.position.min(self.blob.size), &mut buffer[..length])?;
         self.position += length as u64;
         Ok(length)

@@ -64,8 +64,10 @@ impl Digest {
             blob.read_into(offset, buffer)?;
             Ok(Self(XxHash3_128::oneshot_with_seed(index as u64, buffer)))
         };
+        let blocks = share.of_count(blob.size().div_ceil(BLOCK));
+        blob.prefetch(std::iter::once(blocks.start as u64 * BLOCK..blocks.end as u64 * BLOCK));
         // Long stretches keep reads sequential.
-        share.of_count(blob.size().div_ceil(BLOCK)).into_par_iter().with_min_len(16).map_init(Vec::new, hash).sum()
+        blocks.into_par_iter().with_min_len(16).map_init(Vec::new, hash).sum()
     }
 }
 

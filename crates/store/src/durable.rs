@@ -1,7 +1,7 @@
-//! Writes that are whole or absent after a crash, and a lock that a crash releases.
+//! Folders that survive a crash, and a lock that a crash releases.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use crate::{AtPath, Result};
@@ -14,15 +14,6 @@ pub fn create_folder(folder: &Path) -> Result<()> {
     create_folder(parent(folder))?;
     fs::create_dir_all(folder).at(folder)?;
     sync_folder(parent(folder))
-}
-
-/// Replaces the file at `path` in one step. The caller keeps other writers away.
-pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    let draft = path.with_extension("draft");
-    let mut file = File::create(&draft).at(&draft)?;
-    file.write_all(bytes).and_then(|()| file.sync_all()).at(&draft)?;
-    fs::rename(&draft, path).at(path)?;
-    sync_folder(parent(path))
 }
 
 /// Makes the names in `folder` durable.

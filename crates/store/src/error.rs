@@ -24,9 +24,14 @@ pub enum Error {
     /// An input is not a valid glob.
     #[error(transparent)]
     Glob(#[from] globset::Error),
-    /// An input is not on a disk.
-    #[error("{0} is not a local path, and only local files can be loaded")]
-    Remote(String),
+    /// A bucket or a web server failed.
+    #[error("{uri}: {cause}")]
+    Remote {
+        /// The object, folder or pattern.
+        uri: String,
+        /// What the server said.
+        cause: net::Error,
+    },
     /// A repository cannot be cloned.
     #[error("cannot fetch {url}: {cause}")]
     Git {

@@ -27,17 +27,10 @@ pub fn is_url(source: &str) -> bool {
     }
 }
 
-/// `url` without a user, password or token.
-pub fn without_credentials(url: &str) -> String {
-    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
-    let host = rest.split('/').next().unwrap_or(rest);
-    format!("{scheme}://{}", &rest[host.rfind('@').map_or(0, |at| at + 1)..])
-}
-
 impl Checkout {
     /// Fetches the files that match `patterns`, which are written as in `.gitignore`, and no others.
     pub fn of(url: &str, patterns: &[&str], on_wait: impl FnOnce()) -> Result<Self> {
-        let public = without_credentials(url);
+        let public = net::without_secrets(url);
         let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
         let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache"))).unwrap_or_else(env::temp_dir);
         let folder = cache.join("weather-mv/git").join(Digest::of_bytes(public.as_bytes()).to_string());

@@ -1,4 +1,5 @@
-//! Finds source files, reads ranges of them, and writes files so that they survive a crash.
+//! Finds source files, reads ranges of them, and writes files so that they survive a crash: on disks, in buckets
+//! and, for reading, on web servers.
 
 mod blob;
 mod digest;
@@ -7,13 +8,21 @@ mod error;
 pub mod git;
 mod list;
 mod object;
+mod place;
+mod remote;
+mod shelf;
 mod tree;
 mod walk;
 
 pub use blob::Blob;
 pub use digest::{Digest, Share};
 pub use error::{AtPath, Error, Result};
-pub use list::{Listing, list, local_path, with_home};
-pub use object::{Content, Object};
+pub use list::{Listing, list, local_path};
+pub use object::{CHANGED, Content, Object, VANISHED};
+pub use place::{DRAFT_ENDING, Draft, Place};
+pub use remote::pattern::Pattern;
+pub use remote::spool::has_room_to_keep;
+pub use remote::{Outage, is_remote, on_waiting_threads};
+pub use shelf::{Reading, Shelf};
 pub use tree::Tree;
 pub use walk::files_below;

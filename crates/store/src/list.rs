@@ -4,17 +4,19 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use futures::future::try_join_all;
 use globset::GlobBuilder;
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use crate::durable::parent;
+use crate::remote::{is_remote, pattern};
 use crate::{AtPath, Error, Object, Result, Tree};
 
 /// Endings of files that describe a data file beside them.
 const SIDECARS: &[&str] =
     &[".idx", ".index", ".inv", ".md5", ".sha1", ".sha256", ".sha512", ".aux.xml", ".ovr", ".gbx9", ".ncx4", ".ctl"];
-const GLOB_CHARACTERS: &[char] = &['*', '?', '[', '{'];
+pub(crate) const GLOB_CHARACTERS: &[char] = &['*', '?', '[', '{'];
 
 /// The files that some inputs name.
 #[derive(Debug, Default)]
@@ -31,38 +33,41 @@ type Matches = BTreeMap<PathBuf, Option<String>>;
 /// Lists what `inputs` name. An exact name wins over a glob, and a glob over a prefix.
 ///
 /// Sidecars are passed over, and so are hidden files and what `is_ours` claims, unless they are named exactly.
-pub fn list(inputs: &[String], is_ours: &dyn Fn(&Path) -> bool) -> Result<Listing> {
+pub fn list(inputs: &[String], is_ours: &(dyn Fn(&Path) -> bool + Sync)) -> Result<Listing> {
+    let (remote, local): (Vec<_>, Vec<_>) = inputs.iter().partition(|input| is_remote(input));
     let mut all = Matches::new();
-    for input in inputs {
+    for input in local {
         let mut found = Matches::new();
-        find(&local_path(input)?, is_ours, &mut found)?;
+        find(&local_path(input), is_ours, &mut found)?;
         if found.is_empty() {
             return Err(Error::NoMatch(input.clone()));
         }
         all.extend(found.into_iter().filter(|(path, _)| !is_sidecar(path)));
     }
-    if all.is_empty() {
+    let mut fetched = Vec::new();
+    if !remote.is_empty() {
+        let unwanted = |key: &str| is_hidden(key.as_ref()) || is_ours(key.as_ref());
+        let listed = net::wait(try_join_all(remote.iter().map(|input| pattern::list(input, &unwanted))))?;
+        fetched.extend(listed.into_iter().flatten().filter(|object| !is_sidecar(object.uri.as_ref())));
+        fetched.sort_by(|a, b| a.uri.split('/').cmp(b.uri.split('/')));
+        fetched.dedup_by(|a, b| a.uri == b.uri);
+    }
+    if all.is_empty() && fetched.is_empty() {
+        let inputs: Vec<_> = inputs.iter().map(|input| net::without_secrets(input)).collect();
         return Err(Error::NoMatch(format!("{}, apart from sidecars such as .idx", inputs.join(" "))));
     }
     let examine = |(path, cause): (PathBuf, Option<String>)| {
         let object = cause.map_or_else(|| Object::at(&path).map_err(|error| error.to_string()), Err);
         object.map_err(|cause| (path.display().to_string(), cause))
     };
-    let (unreadable, objects) = all.into_par_iter().map(examine).partition_map(Into::into);
+    let (unreadable, mut objects): (_, Vec<_>) = all.into_par_iter().map(examine).partition_map(Into::into);
+    objects.extend(fetched);
     Ok(Listing { objects, unreadable })
 }
 
-/// The path that an input names, which may be a `file://` URL.
-pub fn local_path(input: &str) -> Result<PathBuf> {
+/// The path that `input` names. It may be a `file://` URL, or start with `~/`, which a shell leaves alone in quotes.
+pub fn local_path(input: &str) -> PathBuf {
     let path = input.strip_prefix("file://").unwrap_or(input);
-    if path.contains("://") {
-        return Err(Error::Remote(path.split('?').next().unwrap_or(path).to_owned()));
-    }
-    Ok(with_home(path))
-}
-
-/// `path` with a leading `~/` expanded, which a shell leaves alone inside quotes.
-pub fn with_home(path: &str) -> PathBuf {
     path.strip_prefix("~/").zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }
 

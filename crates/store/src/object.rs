@@ -8,12 +8,19 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Blob, Digest, Share, Tree};
+use crate::remote::{self, Version};
+use crate::{Blob, Digest, Outage, Share, Tree};
+
+/// Why a source that is no longer the version that was listed adds no rows.
+pub const CHANGED: &str = "it changed while it was being loaded; run the command again";
+
+/// Why one that has gone adds none.
+pub const VANISHED: &str = "it no longer exists";
 
 /// A file, or a [`Tree`] of files, as it was when it was listed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Object {
-    /// Its absolute path.
+    /// Its absolute path, or its URI without secrets.
     pub uri: String,
     /// Its length in bytes.
     pub size: u64,
@@ -34,11 +41,16 @@ pub enum Content {
 }
 
 impl Content {
-    /// The digest of a share. Those of all shares add up to that of the whole.
-    pub fn digest(&self, share: &Share) -> io::Result<Digest> {
+    /// The digest of a share of `object`. Those of all shares add up to that of the whole.
+    ///
+    /// Nothing is fetched for its sake: a remote file that is not at hand has its [`Object::stand_in`].
+    pub fn digest(&self, object: &Object, share: &Share) -> io::Result<Digest> {
         match self {
-            Self::File(blob) => Digest::of_blob(blob, share),
-            Self::Tree(tree) => tree.digest(share),
+            Self::File(blob) if !object.is_remote() || share.range.len() == share.of && blob.is_at_hand() => {
+                Digest::of_blob(blob, share)
+            }
+            Self::Tree(tree) if !object.is_remote() => tree.digest(share),
+            _ => Ok(if share.range.start == 0 { object.stand_in() } else { Digest::default() }),
         }
     }
 }
@@ -58,19 +70,40 @@ impl Object {
         Ok(Self { uri: uri.to_owned(), size: metadata.len(), stamp: stamp(&metadata), is_tree: false })
     }
 
-    /// Opens the file, or lists the tree.
-    pub fn open(&self) -> io::Result<Content> {
-        Ok(if self.is_tree {
-            Content::Tree(Arc::new(Tree::list(self.uri.as_ref())?))
-        } else {
-            Content::File(Blob::open(self)?)
+    pub(crate) fn of_remote(uri: String, Version { size, stamp }: Version) -> Self {
+        Self { uri, size, stamp, is_tree: false }
+    }
+
+    /// It has no size and no stamp, which would take a listing.
+    pub(crate) fn of_remote_tree(uri: String) -> Self {
+        Self { uri, size: 0, stamp: String::new(), is_tree: true }
+    }
+
+    /// Whether it is in a bucket or on a web server.
+    pub fn is_remote(&self) -> bool {
+        remote::is_remote(&self.uri)
+    }
+
+    /// What stands for the digest of content that was not read whole.
+    pub fn stand_in(&self) -> Digest {
+        Digest::of_json(&(self.size, &self.stamp))
+    }
+
+    /// Opens the file, or lists the tree if it is local. Failures to fetch it are also noted in `outage`.
+    pub fn open(&self, outage: &Outage) -> io::Result<Content> {
+        Ok(match self.is_tree {
+            true if self.is_remote() => Content::Tree(Arc::new(Tree::remote(&self.uri, outage.clone()))),
+            true => Content::Tree(Arc::new(Tree::list(self.uri.as_ref())?)),
+            false if self.is_remote() => Content::File(Blob::of_remote(self, outage.clone())),
+            false => Content::File(Blob::open(self)?),
         })
     }
 
-    /// Fails if the file is not as it was listed, so that rows never mix two versions of it.
+    /// Fails if a local file is not as it was listed, so that rows never mix two versions of it.
+    /// A remote one is compared by every read.
     pub fn check_unchanged(&self) -> io::Result<()> {
-        if Self::at(self.uri.as_ref())? != *self {
-            return Err(io::Error::other("it changed while it was being loaded; run the command again"));
+        if !self.is_remote() && Self::at(self.uri.as_ref())? != *self {
+            return Err(io::Error::other(CHANGED));
         }
         Ok(())
     }

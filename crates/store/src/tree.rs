@@ -2,25 +2,28 @@
 
 use std::io;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use crate::{Blob, Digest, Object, Share};
+use crate::remote::tree::RemoteTree;
+use crate::{Blob, Digest, Object, Outage, Share};
 
 /// The files by which a folder is known as a Zarr store.
-const MARKERS: [&str; 4] = ["zarr.json", ".zgroup", ".zmetadata", ".zarray"];
+pub(crate) const MARKERS: [&str; 4] = ["zarr.json", ".zgroup", ".zmetadata", ".zarray"];
 /// Part of the stored format. A larger tree is known by its stamp, as reading all of it could dwarf a load.
 const MOST_HASHED_BYTES: u64 = 8 << 30;
 
 /// Files by their keys, which are paths with `/` from the root.
 pub struct Tree {
-    /// Sorted by key.
+    /// Sorted by key. A remote tree has none.
     entries: Vec<(String, Entry)>,
+    remote: Option<RemoteTree>,
 }
 
 enum Entry {
-    File(Object),
+    File(Object, OnceLock<Digest>),
     Held(Blob),
 }
 
@@ -39,6 +42,10 @@ impl Tree {
         Self::sorted(blobs.into_iter().map(|(key, blob)| (key, Entry::Held(blob))).collect())
     }
 
+    pub(crate) fn remote(root: &str, outage: Outage) -> Self {
+        Self { entries: Vec::new(), remote: Some(RemoteTree::at(root, outage)) }
+    }
+
     pub(crate) fn list(root: &Path) -> io::Result<Self> {
         let mut paths = Vec::new();
         for entry in WalkDir::new(root).follow_links(true) {
@@ -47,14 +54,19 @@ impl Tree {
         }
         let entry = |path: &std::path::PathBuf| {
             let key = path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
-            Ok((key, Entry::File(Object::at(path)?)))
+            Ok((key, Entry::File(Object::at(path)?, OnceLock::new())))
         };
         Ok(Self::sorted(paths.par_iter().map(entry).collect::<io::Result<_>>()?))
     }
 
     fn sorted(mut entries: Vec<(String, Entry)>) -> Self {
         entries.sort_by(|a, b| a.0.cmp(&b.0));
-        Self { entries }
+        Self { entries, remote: None }
+    }
+
+    /// Whether its files must be fetched, and its [`keys`](Self::keys) are not known.
+    pub fn is_remote(&self) -> bool {
+        self.remote.is_some()
     }
 
     /// The keys, in order.
@@ -62,16 +74,45 @@ impl Tree {
         self.entries.iter().map(|(key, _)| key.as_str())
     }
 
+    /// For a tree in a bucket, the names of the folders in one whose key is empty or ends in a slash.
+    pub fn folders(&self, folder: &str) -> io::Result<Option<Vec<String>>> {
+        self.remote.as_ref().map_or(Ok(None), |remote| remote.folders(folder))
+    }
+
+    /// Starts to fetch a remote file, or only to open it if it is to be read `in_parts`.
+    pub fn prefetch(&self, key: &str, in_parts: bool) {
+        drop(self.remote.as_ref().map(|remote| remote.ask(key, in_parts)));
+    }
+
     /// The file with this key, if there is one.
     pub fn open(&self, key: &str) -> io::Result<Option<Blob>> {
-        let place = self.entries.binary_search_by(|(known, _)| known.as_str().cmp(key));
-        place.ok().map(|place| self.entries[place].1.open()).transpose()
+        match &self.remote {
+            Some(remote) => remote.open(key),
+            None => self.entry(key).map(Entry::open).transpose(),
+        }
+    }
+
+    /// Differs if any of these files has changed, come or gone. They are in `folder`, which has about `total`.
+    pub fn fingerprint(&self, folder: &str, keys: &[String], total: u64) -> io::Result<Digest> {
+        if let Some(remote) = &self.remote {
+            return remote.digest(folder, keys, total);
+        }
+        let is_hashed = self.size() <= MOST_HASHED_BYTES;
+        let digest = |key: &String| match self.entry(key) {
+            Some(Entry::File(object, _)) if !is_hashed => Ok(Digest::of_json(&(key, object.stand_in()))),
+            entry => Ok(Digest::of_json(&(key, entry.map(Entry::digest).transpose()?))),
+        };
+        keys.par_iter().map(digest).sum()
+    }
+
+    fn entry(&self, key: &str) -> Option<&Entry> {
+        Some(&self.entries[self.entries.binary_search_by(|(known, _)| known.as_str().cmp(key)).ok()?].1)
     }
 
     fn objects(&self) -> impl Iterator<Item = (&String, &Object)> {
         self.entries
             .iter()
-            .filter_map(|(key, entry)| if let Entry::File(object) = entry { Some((key, object)) } else { None })
+            .filter_map(|(key, entry)| if let Entry::File(object, _) = entry { Some((key, object)) } else { None })
     }
 
     pub(crate) fn size(&self) -> u64 {
@@ -86,9 +127,7 @@ impl Tree {
         if self.size() > MOST_HASHED_BYTES {
             return Ok(if share.range.start == 0 { self.stamp() } else { Digest::default() });
         }
-        let digest = |(key, entry): &(String, Entry)| {
-            Ok(Digest::of_json(&(key, Digest::of_blob(&entry.open()?, &Share::WHOLE)?)))
-        };
+        let digest = |(key, entry): &(String, Entry)| Ok(Digest::of_json(&(key, entry.digest()?)));
         self.entries[share.of_count(self.entries.len() as u64)].par_iter().map(digest).sum()
     }
 }
@@ -96,8 +135,14 @@ impl Tree {
 impl Entry {
     fn open(&self) -> io::Result<Blob> {
         match self {
-            Self::File(object) => Blob::open(object),
+            Self::File(object, _) => Blob::open(object),
             Self::Held(blob) => Ok(blob.clone()),
         }
+    }
+
+    fn digest(&self) -> io::Result<Digest> {
+        let hash = || Digest::of_blob(&self.open()?, &Share::WHOLE);
+        let Self::File(_, known) = self else { return hash() };
+        known.get().map_or_else(|| hash().map(|digest| *known.get_or_init(|| digest)), |digest| Ok(*digest))
     }
 }

@@ -15,20 +15,27 @@ use parquet::schema::types::SchemaDescPtr;
 use serde_json::json;
 
 use crate::encode::Chunk;
-use crate::{ColumnType, Result, Schema};
+use crate::{ColumnType, Error, Result, Schema, Stored, stored};
 
 const MAGIC: &[u8] = b"PAR1";
 const FORMAT_VERSION: i32 = 2;
 const CREATED_BY: &str = concat!("weather-mv version ", env!("CARGO_PKG_VERSION"));
 
 /// A schema in the forms that a footer holds.
-pub(crate) struct FileLayout {
+pub struct FileLayout {
     parquet: SchemaDescPtr,
     metadata: Vec<KeyValue>,
 }
 
 impl FileLayout {
-    pub fn new(schema: &Schema) -> Self {
+    /// That of a file which was written earlier.
+    pub fn of(file: &impl Stored) -> Result<Self> {
+        let footer = stored::footer(file)?;
+        let file = footer.file_metadata();
+        Ok(Self { parquet: file.schema_descr_ptr(), metadata: file.key_value_metadata().cloned().unwrap_or_default() })
+    }
+
+    pub(crate) fn new(schema: &Schema) -> Self {
         let geo = geo_metadata(schema).map(|geo| ("geo", geo));
         let arrow = schema
             .arrow()
@@ -58,8 +65,10 @@ fn geo_metadata(schema: &Schema) -> Option<String> {
     Some(json!({ "version": "1.1.0", "primary_column": columns.keys().next()?, "columns": columns }).to_string())
 }
 
+/// A file that is being written.
+///
 /// Pages go straight to the sink. The library's `append_column` would copy them twice on the way.
-pub(crate) struct ParquetFile<'a, W: Write> {
+pub struct ParquetFile<'a, W: Write> {
     layout: &'a FileLayout,
     sink: TrackedWrite<W>,
     groups: Vec<RowGroupMetaData>,
@@ -69,18 +78,19 @@ pub(crate) struct ParquetFile<'a, W: Write> {
 }
 
 impl<'a, W: Write + Send> ParquetFile<'a, W> {
+    /// Starts one in `sink`.
     pub fn new(layout: &'a FileLayout, sink: W) -> Result<Self> {
         let mut sink = TrackedWrite::new(sink);
         sink.write_all(MAGIC)?;
         Ok(Self { layout, sink, groups: vec![], columns: vec![], rows: 0 })
     }
 
-    pub fn rows(&self) -> u64 {
+    pub(crate) fn rows(&self) -> u64 {
         self.rows
     }
 
     /// Appends the chunk of the next column. The last column's chunk ends a row group.
-    pub fn append(&mut self, chunk: &Chunk) -> Result<()> {
+    pub(crate) fn append(&mut self, chunk: &Chunk) -> Result<()> {
         let start = self.sink.bytes_written();
         let mut pages = SerializedPageWriter::new(&mut self.sink);
         let (mut dictionary_offset, mut data_offset, mut uncompressed) = (None, None, 0);
@@ -102,11 +112,31 @@ impl<'a, W: Write + Send> ParquetFile<'a, W> {
             .set_dictionary_page_offset(dictionary_offset)
             .set_data_page_offset(data_offset.expect("a chunk has rows"))
             .set_statistics(chunk.statistics.clone());
-        self.columns.push(column.build()?);
-        if self.columns.len() == self.layout.parquet.num_columns() {
-            self.end_group(chunk.rows)?;
+        self.add_column(column.build()?)
+    }
+
+    /// Copies the row groups of a file that has the same columns.
+    pub fn splice(&mut self, file: &impl Stored) -> Result<()> {
+        let footer = stored::footer(file)?;
+        if footer.file_metadata().schema_descr().columns() != self.layout.parquet.columns() {
+            return Err(Error::Mismatch("a part has other columns than its plan".to_owned()));
+        }
+        for column in footer.row_groups().iter().flat_map(RowGroupMetaData::columns) {
+            let (start, length) = column.byte_range();
+            let shift = self.sink.bytes_written() as i64 - start as i64;
+            self.sink.write_all(&file.read(start, length as usize)?)?;
+            let moved = (column.clone().into_builder())
+                .set_dictionary_page_offset(column.dictionary_page_offset().map(|offset| offset + shift))
+                .set_data_page_offset(column.data_page_offset() + shift);
+            self.add_column(moved.build()?)?;
         }
         Ok(())
+    }
+
+    fn add_column(&mut self, column: ColumnChunkMetaData) -> Result<()> {
+        let rows = column.num_values() as usize;
+        self.columns.push(column);
+        if self.columns.len() == self.layout.parquet.num_columns() { self.end_group(rows) } else { Ok(()) }
     }
 
     fn end_group(&mut self, rows: usize) -> Result<()> {
@@ -121,6 +151,7 @@ impl<'a, W: Write + Send> ParquetFile<'a, W> {
         Ok(())
     }
 
+    /// Writes the footer, and gives the sink back.
     pub fn finish(mut self) -> Result<W> {
         let FileLayout { parquet, metadata } = self.layout;
         let (writer, metadata) = (Some(CREATED_BY.to_owned()), Some(metadata.clone()));

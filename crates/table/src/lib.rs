@@ -14,11 +14,14 @@ mod error;
 mod file;
 mod schema;
 mod slice;
+mod stored;
 mod writer;
 
 pub use column::{Column, Packed, Pattern, Unpack};
 pub use convert::cast;
 pub use error::{Error, Result, SourceError};
+pub use file::{FileLayout, ParquetFile};
 pub use schema::{ColumnType, Field, MAX_COLUMNS, NamedField, Role, Schema, SchemaError, column_name};
 pub use slice::Slice;
+pub use stored::Stored;
 pub use writer::{Format, Writer};

@@ -133,6 +133,12 @@ impl Field {
         let given = |text: &str| (!text.is_empty()).then(|| text.to_owned());
         Self { description: given(description), units: given(units), ..self }
     }
+
+    /// The long name and the units in one line: `2 metre temperature [K]`.
+    pub fn label(&self) -> String {
+        let units = self.units.as_ref().map(|units| format!("[{units}]"));
+        self.description.iter().cloned().chain(units).collect::<Vec<_>>().join(" ")
+    }
 }
 
 /// A field under the name that it has in a table.
@@ -219,6 +225,21 @@ impl Schema {
         Ok(())
     }
 
+    /// Like [`unite`](Self::unite), for columns that have their names. Says whether all could keep them.
+    pub fn unite_named(&mut self, other: &Self) -> bool {
+        let by_key: HashMap<_, _> = self.columns.iter().map(|it| (it.field.key.clone(), it.name.clone())).collect();
+        let taken: foldhash::HashSet<_> = by_key.values().map(|name| name.to_ascii_lowercase()).collect();
+        let (known, new): (Vec<_>, Vec<_>) = other.columns.iter().partition(|it| by_key.contains_key(&it.field.key));
+        let fits = known.iter().all(|it| by_key[&it.field.key] == it.name)
+            && new.iter().all(|it| !taken.contains(&it.name.to_ascii_lowercase()))
+            && self.unite(&known.iter().map(|it| it.field.clone()).collect::<Vec<_>>()).is_ok();
+        if fits {
+            self.columns.extend(new.into_iter().cloned());
+            self.columns.sort_by_key(|column| column.field.role);
+        }
+        fits
+    }
+
     fn append(&mut self, new: &[&Field]) {
         let mut taken: foldhash::HashSet<String> =
             self.columns.iter().map(|column| column.name.to_ascii_lowercase()).collect();
@@ -238,6 +259,15 @@ impl Schema {
         }
         self.columns.extend(names.into_iter().zip(new).map(|(name, &field)| NamedField { name, field: field.clone() }));
         self.columns.sort_by_key(|column| column.field.role);
+    }
+
+    /// The same fields under other names, which must be distinct, and with types that are no narrower.
+    pub fn changed(&self, mut change: impl FnMut(&NamedField) -> (String, ColumnType)) -> Self {
+        let changed = |column: &NamedField| {
+            let (name, kind) = change(column);
+            NamedField { name, field: Field { kind, ..column.field.clone() } }
+        };
+        Self { columns: self.columns.iter().map(changed).collect() }
     }
 
     /// The same columns for Arrow, with `units` and `long_name` as their metadata.

@@ -35,11 +35,20 @@ pub struct Format {
 impl Format {
     /// The format of files with these columns.
     pub fn new(schema: &Schema) -> Self {
+        Self::with_encodings(schema, true)
+    }
+
+    /// The same with only the plain and dictionary encodings, which are all that BigQuery documents.
+    pub fn basic(schema: &Schema) -> Self {
+        Self::with_encodings(schema, false)
+    }
+
+    fn with_encodings(schema: &Schema, may_split: bool) -> Self {
         let fields = || schema.columns().iter().map(|column| &column.field);
         Self {
             layout: FileLayout::new(schema),
             places: fields().enumerate().map(|(place, field)| (field.key.clone(), place)).collect(),
-            encoders: fields().map(|field| ColumnEncoder::new(field.kind)).collect(),
+            encoders: fields().map(|field| ColumnEncoder::new(field.kind, may_split)).collect(),
         }
     }
 }

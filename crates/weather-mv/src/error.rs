@@ -5,7 +5,7 @@ use std::path::PathBuf;
 /// A result whose error is this crate's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// A load that published nothing.
+/// A load that did not finish. The same load resumes it.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -15,7 +15,23 @@ pub enum Error {
     /// The selection matches nothing, or clashes with what the output holds.
     #[error("{0}")]
     Selection(String),
-    /// The inputs cannot be listed, or the output cannot be written.
+    /// The types of the data do not fit those of a BigQuery table.
+    #[error("cannot load into {table}: {cause}")]
+    Conflict {
+        /// The table.
+        table: String,
+        /// Which column, and what to do.
+        cause: String,
+    },
+    /// A cloud service has failed or refused.
+    #[error("{name}: {cause}")]
+    Service {
+        /// The table, bucket or subscription.
+        name: String,
+        /// What the service said, and what to do.
+        cause: net::Error,
+    },
+    /// The inputs cannot be listed or fetched, or the output cannot be written.
     #[error(transparent)]
     Store(#[from] store::Error),
     /// A Parquet file cannot be written.

@@ -11,6 +11,8 @@ pub type Observer<'a> = &'a (dyn Fn(Event) + Sync);
 pub enum Event<'a> {
     /// Another run is writing to the output, and this one waits for it to end.
     Waiting,
+    /// Another run has loaded some of the same files meanwhile, and this one starts again without them.
+    Overtaken,
     /// The headers of this many files are about to be read.
     Listed {
         /// The files that the inputs name.
@@ -36,6 +38,11 @@ pub enum Event<'a> {
         files: usize,
         /// The rows that were written.
         rows: u64,
+    },
+    /// The parts are written, and go to BigQuery.
+    Delivering {
+        /// The load jobs that this takes.
+        jobs: usize,
     },
     /// A file adds no rows. It will be in the summary too.
     Rejected(&'a Notice),

@@ -20,6 +20,7 @@
 //!
 //! A [`RainfallLoad`] takes the same steps to replace the tables of a dataset, which [`draw_map`] can show.
 
+mod batch;
 mod dataset;
 mod error;
 mod event;
@@ -40,7 +41,7 @@ pub use grids::{Area, Dates, Geometry, GribLayout, InvalidOption, ReadOptions, S
 pub use jiff::Timestamp;
 pub use load::Load;
 pub use map::{MapSummary, draw_map};
-pub use output::Output;
+pub use output::{BigQueryTable, Output, Partitioning};
 pub use preview::Preview;
 pub use rainfall::Kind as RainfallKind;
 pub use summary::{Notice, Summary};

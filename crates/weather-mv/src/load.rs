@@ -1,20 +1,19 @@
 //! A load's settings, and the way from them to a summary.
 
 use std::num::NonZeroUsize;
-use std::path::Path;
 
-use grids::Selection;
+use grids::{Geometry, Selection};
 use jiff::Timestamp;
 use store::Listing;
 
 use crate::plan::Request;
-use crate::{Observer, Output, Preview, Result, Summary, output, preview};
+use crate::{Observer, Output, Preview, Result, Summary, batch, output, preview};
 
 /// What to load, and where to.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Load {
-    /// Files, folders, globs or prefixes.
+    /// Files, folders, globs or prefixes: local, or with `gs://`, `s3://`, `az://` or `https://`.
     pub inputs: Vec<String>,
     /// Where the rows go.
     pub output: Output,
@@ -31,12 +30,16 @@ pub struct Load {
 }
 
 impl Load {
-    /// A load of everything in `inputs`.
+    /// A load of everything in `inputs`. Rows that go to BigQuery get their point and their cell as shapes.
     pub fn new(inputs: impl IntoIterator<Item = impl Into<String>>, output: Output) -> Self {
+        let mut selection = Selection::default();
+        if let Output::BigQuery(_) = output {
+            selection.geometry = Geometry::Polygon;
+        }
         Self {
             inputs: inputs.into_iter().map(Into::into).collect(),
             output,
-            selection: Selection::default(),
+            selection,
             import_time: None,
             reload: false,
             overwrite: false,
@@ -46,20 +49,26 @@ impl Load {
 
     /// Loads the files. Those that are bad are in [`Summary::rejected`], and cause no error.
     pub fn run(&self, observer: Observer) -> Result<Summary> {
-        self.on_threads(|listing| match &self.output {
-            Output::Folder(path) => output::folder::load(path, listing, &self.request(), observer),
-            Output::File(path) => output::file::load(path, self.overwrite, listing, &self.request(), observer),
+        self.on_threads(|| match &self.output {
+            Output::File(path) => {
+                batch::write(&output::place(path)?, self.overwrite, &self.list()?, &self.request(), observer)
+            }
+            output => batch::append(output.destination()?, &self.list()?, self.request(), observer),
         })
     }
 
-    /// Says what [`run`](Self::run) would load, and writes nothing.
+    /// Says what [`run`](Self::run) would load, and writes nothing. It takes a BigQuery table to be new.
     pub fn preview(&self, observer: Observer) -> Result<Preview> {
-        self.on_threads(|listing| preview::of(&self.output, listing, &self.request(), observer))
+        self.on_threads(|| preview::of(&self.output, &self.list()?, &self.request(), observer))
     }
 
-    fn on_threads<T: Send>(&self, work: impl FnOnce(&Listing) -> Result<T> + Send) -> Result<T> {
+    fn on_threads<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         self.output.check(self.overwrite)?;
-        thread_pool(self.threads)?.install(|| work(&store::list(&self.inputs, &|path: &Path| output::is_ours(path))?))
+        thread_pool(self.threads)?.install(work)
+    }
+
+    fn list(&self) -> Result<Listing> {
+        Ok(store::list(&self.inputs, &output::is_ours)?)
     }
 
     fn request(&self) -> Request {

@@ -6,7 +6,7 @@ use std::path::Path;
 use rainfall::Map;
 use store::AtPath;
 
-use crate::output::file;
+use crate::output::{file, place};
 use crate::{Error, Result};
 
 /// What [`draw_map`] has drawn.
@@ -52,8 +52,8 @@ pub fn draw_map(dataset: &Path, year: Option<i32>, month: Option<i32>, page: &Pa
     let fullest = fitting.copied().max_by_key(|&(.., count)| count);
     let (year, month, with_value) = fullest.unwrap_or((year.unwrap_or(first), month.unwrap_or(1), 0));
 
-    let mut draft = file::new_draft(page)?;
-    draft.write_all(map.html(year, month).as_bytes()).at(page)?;
-    file::publish(draft, page, true)?;
+    let draft = file::new_draft(&place(page)?)?;
+    draft.file().write_all(map.html(year, month).as_bytes()).at(page)?;
+    file::publish(draft, true)?;
     Ok(MapSummary { year, month, stations, with_value, unlocated })
 }

@@ -3,12 +3,12 @@
 use std::ops::RangeInclusive;
 
 use store::Listing;
-use table::{Format, Writer};
+use table::Writer;
 
 use crate::plan::{self, History, Plan, Request, Survey};
 use crate::run::provenance;
-use crate::sources::Sources;
-use crate::{Observer, Output, Result, Summary, output};
+use crate::sources::{Purpose, Sources};
+use crate::{Observer, Output, Result, Summary};
 
 /// The size is estimated by encoding about this many rows of each of some files,
 const SAMPLED_ROWS: u64 = 250_000;
@@ -27,23 +27,33 @@ pub struct Preview {
 
 pub(crate) fn of(output: &Output, listing: &Listing, request: &Request, observer: Observer) -> Result<Preview> {
     let history = match output {
-        Output::Folder(path) => output::folder::history(path, listing, request)?,
-        Output::File(_) => History::default(),
+        Output::Folder(_) => {
+            let mut folder = output.destination()?;
+            folder.catch_up(false)?;
+            folder.find_interrupted(listing, request)?;
+            folder.history
+        }
+        _ => History::default(),
     };
-    let sources = Sources::new(&request.selection);
-    let Survey { plan, mut summary, .. } = plan::survey(listing, request, &history, &sources, observer)?;
+    let sources = Sources::new(&request.selection, Purpose::Look);
+    let Survey { mut plan, mut summary, .. } = plan::survey(listing, request, &history, &sources, observer)?;
+    if let (Output::BigQuery(table), false) = (output, plan.sources.is_empty()) {
+        table.design(&mut plan)?;
+        summary.schema = plan.stored_schema().clone();
+    }
     summary.files_loaded = plan.sources.len();
     plan.sources.iter().for_each(|source| source.count_fields(&mut summary));
     summary.new_versions = plan.sources.iter().filter(|source| source.is_new_version).count();
     summary.rows = plan.sources.iter().map(|source| source.rows).sum();
     summary.parts = plan.units.len().min(if let Output::File(_) = output { 1 } else { usize::MAX });
     summary.bytes = estimated_bytes(&plan, &sources, summary.parts).unwrap_or_default();
+    sources.check_reachable()?;
     Ok(Preview { files: plan.sources.into_iter().map(|source| (source.object.uri, source.rows)).collect(), summary })
 }
 
 /// `None` if one of the sampled files turns out to be damaged.
 fn estimated_bytes(plan: &Plan, sources: &Sources, parts: usize) -> Option<u64> {
-    let format = Format::new(&plan.schema);
+    let format = plan.format();
     let overhead = Writer::new(&format, ByteCount(0)).ok()?.finish().ok()?.0;
     let (mut writer, mut values) = (Writer::new(&format, ByteCount(0)).ok()?, 0);
     let mean_rows = plan.sources.iter().map(|source| source.rows).sum::<u64>().checked_div(plan.sources.len() as u64)?;

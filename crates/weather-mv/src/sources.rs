@@ -1,18 +1,24 @@
-//! Opens source files, and keeps a few open from the plan to the run.
+//! Opens source files, and keeps what it can of them from the plan to the run.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use grids::{Selection, Source};
 use jiff::Timestamp;
-use store::{Content, Object};
+use store::{CHANGED, Content, Object, Outage};
+
+use crate::plan::PlannedSource;
 
 /// The first few files stay open, which saves a small load from reading their headers twice.
 const KEPT_FILES: usize = 4;
 /// Archives stay open up to these limits, which saves unpacking them twice.
 const KEPT_ARCHIVES: usize = 32;
 const KEPT_UNPACKED_BYTES: u64 = 8 << 30;
+/// Remote files of which everything is selected are fetched whole with their headers, up to this much.
+const EARLY_BYTES: u64 = 2 << 30;
 
 pub(crate) struct Opened {
     pub content: Content,
@@ -20,37 +26,101 @@ pub(crate) struct Opened {
     from: Option<Timestamp>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    /// Only the headers are read.
+    Look,
+    /// This process goes on to read the values.
+    Load,
+}
+
 pub(crate) struct Sources<'a> {
     selection: &'a Selection,
+    purpose: Purpose,
     kept: Mutex<HashMap<String, Arc<Opened>>>,
+    /// Remote sources, with what has been fetched of them.
+    fetched: Mutex<HashMap<String, Content>>,
+    early_bytes: AtomicU64,
+    outage: Outage,
 }
 
 impl<'a> Sources<'a> {
-    pub fn new(selection: &'a Selection) -> Self {
-        Self { selection, kept: Mutex::default() }
+    pub fn new(selection: &'a Selection, purpose: Purpose) -> Self {
+        let (kept, fetched, early_bytes, outage) = Default::default();
+        Self { selection, purpose, kept, fetched, early_bytes, outage }
+    }
+
+    /// Whether what is planned will be loaded, here or elsewhere.
+    pub fn is_for_a_plan(&self) -> bool {
+        self.purpose != Purpose::Look
+    }
+
+    /// Fails if the network has. Whatever was said of a source since is void.
+    pub fn check_reachable(&self) -> crate::Result<()> {
+        Ok(self.outage.check()?)
+    }
+
+    pub fn content(&self, object: &Object) -> io::Result<Content> {
+        if !object.is_remote() {
+            return object.open(&self.outage);
+        }
+        let mut fetched = lock(&self.fetched);
+        if !fetched.contains_key(&object.uri) {
+            fetched.insert(object.uri.clone(), object.open(&self.outage)?);
+        }
+        Ok(fetched[&object.uri].clone())
+    }
+
+    /// Starts to fetch the first bytes of a remote file that is about to be surveyed. Says whether that is all of it.
+    pub fn fetch_for_survey(&self, object: &Object) -> bool {
+        let has_room = || store::has_room_to_keep() && self.early_bytes.fetch_add(object.size, Relaxed) < EARLY_BYTES;
+        self.fetch_start(object, self.purpose == Purpose::Load && self.selection.takes_everything() && has_room())
+    }
+
+    /// The same for one that is about to be run, whole or in part.
+    pub fn fetch_for_run(&self, object: &Object, is_whole: bool) -> bool {
+        self.fetch_start(object, is_whole && self.selection.takes_everything())
+    }
+
+    fn fetch_start(&self, object: &Object, wants_all: bool) -> bool {
+        match object.is_remote().then(|| self.content(object)) {
+            Some(Ok(Content::File(blob))) => (blob.prefetch_start(wants_all), blob.is_at_hand()).1,
+            other => other.is_none(),
+        }
     }
 
     /// With `from`, times before that are left out.
     pub fn open(&self, object: &Object, from: Option<Timestamp>) -> grids::Result<Arc<Opened>> {
-        if let Some(opened) = self.kept().get(&object.uri).filter(|opened| opened.from == from) {
+        if let Some(opened) = lock(&self.kept).get(&object.uri).filter(|opened| opened.from == from) {
             return Ok(opened.clone());
         }
         let mut selection = Cow::Borrowed(self.selection);
         if from > selection.dates.start {
             selection.to_mut().dates.start = from;
         }
-        let content = object.open()?;
+        let content = self.content(object)?;
         Ok(Arc::new(Opened { source: Source::open(&content, &selection)?, content, from }))
     }
 
-    /// Keeps the file open until it is [released](Self::release).
+    /// Fails if the source is no longer as it was planned, so that rows never mix two versions of it.
+    pub fn check_unchanged(&self, PlannedSource { object, growth, .. }: &PlannedSource) -> grids::Result<()> {
+        let Some(fingerprint) = growth.fingerprint.filter(|_| object.is_remote()) else {
+            return Ok(object.check_unchanged()?);
+        };
+        match Source::open(&object.open(&self.outage)?, self.selection)?.still_has(growth.last_time, fingerprint)? {
+            true => Ok(()),
+            false => Err(io::Error::other(CHANGED).into()),
+        }
+    }
+
+    /// Keeps the file open until it is [closed](Self::close).
     pub fn keep(&self, object: &Object, opened: &Arc<Opened>) {
-        self.kept().insert(object.uri.clone(), opened.clone());
+        lock(&self.kept).insert(object.uri.clone(), opened.clone());
     }
 
     /// Keeps the file open if there is room.
     pub fn offer(&self, object: &Object, opened: &Arc<Opened>) {
-        let mut kept = self.kept();
+        let mut kept = lock(&self.kept);
         let unpacked = opened.source.unpacked_bytes();
         let total = unpacked + kept.values().map(|it| it.source.unpacked_bytes()).sum::<u64>();
         let most = if unpacked > 0 { KEPT_ARCHIVES } else { KEPT_FILES };
@@ -59,12 +129,24 @@ impl<'a> Sources<'a> {
         }
     }
 
-    pub fn release(&self, object: &Object) {
-        let released = self.kept().remove(&object.uri);
-        drop(released);
+    pub fn close(&self, object: &Object) {
+        let closed = lock(&self.kept).remove(&object.uri);
+        drop(closed);
     }
 
-    fn kept(&self) -> MutexGuard<'_, HashMap<String, Arc<Opened>>> {
-        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Keeps what has been fetched of the file only if it `may_be_needed` and there is room.
+    pub fn set_aside(&self, object: &Object, may_be_needed: bool) {
+        if object.is_remote() && !(may_be_needed && self.purpose == Purpose::Load && store::has_room_to_keep()) {
+            lock(&self.fetched).remove(&object.uri);
+        }
     }
+}
+
+fn lock<T>(map: &Mutex<T>) -> MutexGuard<'_, T> {
+    map.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs parallel `work` on the load's own threads if its files are all at hand, and else on many.
+pub(crate) fn on_fitting_threads<T: Send>(are_at_hand: bool, work: impl FnOnce() -> T + Send) -> T {
+    if are_at_hand { work() } else { store::on_waiting_threads(work) }
 }

@@ -1,16 +1,15 @@
-//! Plans, receipts and load records as JSON files with a format version.
-
-use std::path::Path;
-use std::{fs, io};
+//! Plans, receipts and load records as JSON with a format version.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use store::AtPath;
+use store::Place;
 
 use crate::{Error, Result};
 
 /// Raise it when older releases would misread what is stored, and keep reading every earlier version.
-const FORMAT_VERSION: u32 = 1;
+///
+/// Version 2 adds fields, each of which has a default that is right for version 1.
+const FORMAT_VERSION: u32 = 2;
 
 #[derive(Serialize)]
 struct Versioned<T> {
@@ -24,19 +23,24 @@ pub(crate) fn to_json(content: &impl Serialize) -> Vec<u8> {
 }
 
 /// `None` if there is no such file.
-pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+pub(crate) fn read<T: DeserializeOwned>(place: &Place) -> Result<Option<T>> {
+    place.read()?.map(|bytes| from_json(&bytes, place)).transpose()
+}
+
+/// Like [`read`], for what only costs its work if it is damaged.
+pub(crate) fn read_if_sound<T: DeserializeOwned>(place: &Place) -> Result<Option<T>> {
+    Ok(place.read()?.and_then(|bytes| from_json(&bytes, place).ok()))
+}
+
+pub(crate) fn from_json<T: DeserializeOwned>(bytes: &[u8], name: impl std::fmt::Display) -> Result<T> {
     #[derive(Deserialize)]
     struct Version {
         format_version: u32,
     }
-    let bytes = match fs::read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        bytes => bytes.at(path)?,
-    };
-    let unreadable = |cause: String| Error::Record { path: path.to_owned(), cause };
-    let Version { format_version } = serde_json::from_slice(&bytes).map_err(|error| unreadable(error.to_string()))?;
-    if format_version != FORMAT_VERSION {
+    let unreadable = |cause: String| Error::Record { path: name.to_string().into(), cause };
+    let Version { format_version } = serde_json::from_slice(bytes).map_err(|error| unreadable(error.to_string()))?;
+    if format_version > FORMAT_VERSION {
         return Err(unreadable(format!("it has format version {format_version}, which needs a newer weather-mv")));
     }
-    serde_json::from_slice(&bytes).map_err(|error| unreadable(error.to_string()))
+    serde_json::from_slice(bytes).map_err(|error| unreadable(error.to_string()))
 }

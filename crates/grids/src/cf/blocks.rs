@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use arrow_array::UInt32Array;
 
-use super::shape::places;
+use super::shape::{boxes, nth_box, places};
 
 /// A chunk is read in parts only beyond this many values. netCDF-C's default chunks are smaller.
 const LARGEST_WHOLE_CHUNK: usize = 5 << 20;
@@ -86,14 +86,21 @@ impl Blocks {
             repeats *= ranges.iter().map(|range| range.len() as u64).sum::<u64>();
             std::iter::once(0..1).collect()
         });
-        let ranges: Vec<_> = ranges.collect();
-        let rows_of = |index| self.selected(&nth_block(&ranges, index)).map_or(1, |rows| rows.len() as u64);
-        (0..ranges.iter().map(Vec::len).product()).map(rows_of).sum::<u64>() * repeats
+        let rows_of = |block: Vec<_>| self.selected(&block).map_or(1, |rows| rows.len() as u64);
+        boxes(ranges.collect()).map(rows_of).sum::<u64>() * repeats
+    }
+
+    /// Along each dimension, the unbroken stretches that the blocks cover.
+    pub fn stretches(&self) -> Vec<Vec<Range<usize>>> {
+        let joined = |ranges: &Vec<Range<usize>>| {
+            ranges.chunk_by(|a, b| a.end == b.start).map(|run| run[0].start..run[run.len() - 1].end).collect()
+        };
+        self.ranges.iter().map(joined).collect()
     }
 
     /// The box of a block, and which of its rows are selected if not all are.
     pub fn block(&self, index: usize) -> (Vec<Range<usize>>, Option<UInt32Array>) {
-        let ranges = nth_block(&self.ranges, index);
+        let ranges = nth_box(&self.ranges, index);
         let selected = self.selected(&ranges);
         (ranges, selected)
     }
@@ -112,15 +119,6 @@ impl Blocks {
                 .into(),
         )
     }
-}
-
-fn nth_block(ranges: &[Vec<Range<usize>>], mut index: usize) -> Vec<Range<usize>> {
-    let mut block = vec![0..0; ranges.len()];
-    for (range, choices) in block.iter_mut().zip(ranges).rev() {
-        *range = choices[index % choices.len()].clone();
-        index /= choices.len();
-    }
-    block
 }
 
 /// The runs of kept indices, or one range around them if there are many.

@@ -7,6 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Float16Type, Float64Type};
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, Float32Array, Float64Array, make_array, new_empty_array};
 use arrow_buffer::Buffer;
+use store::Digest;
 use table::ColumnType;
 
 use crate::Result;
@@ -66,6 +67,28 @@ pub(crate) trait Data: Send + Sync {
     fn chunk_shape(&self) -> Option<Vec<usize>> {
         None
     }
+
+    /// Starts to fetch what a [`read`](Self::read) of a box will need, if it is remote. Returns about how many bytes.
+    fn prefetch(&self, _ranges: &[Range<usize>]) -> u64 {
+        0
+    }
+
+    /// For an array that is kept in files of its own, a digest that differs if the values in a box have changed.
+    fn fingerprint(&self, _ranges: &[Range<usize>], _tail: Tail) -> Result<Digest> {
+        Ok(Digest::default())
+    }
+}
+
+/// Which values a fingerprint reads, because an append may rewrite their files. The others go by their files.
+#[derive(Clone, Copy)]
+pub(crate) enum Tail {
+    None,
+    All,
+    /// Those in files that had room left when the array had this length along this axis.
+    Unfilled {
+        axis: usize,
+        length: usize,
+    },
 }
 
 pub(crate) enum Attribute {

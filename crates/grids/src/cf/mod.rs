@@ -6,6 +6,7 @@
 mod blocks;
 mod calendar;
 mod dataset;
+mod fingerprint;
 mod frame;
 mod located;
 mod meaning;
@@ -18,9 +19,10 @@ mod time;
 mod unpacking;
 
 pub(crate) use dataset::{
-    Attribute, Attributes, Data, Dataset, Dimension, MAX_CHUNK_BYTES, Variable, doubles, from_halves, join_path,
+    Attribute, Attributes, Data, Dataset, Dimension, MAX_CHUNK_BYTES, Tail, Variable, doubles, from_halves, join_path,
     numbers, width,
 };
+pub use fingerprint::Fingerprint;
 pub(crate) use located::{Locator, Plane};
 pub(crate) use rows::index;
-pub(crate) use shape::{cut, stretches};
+pub(crate) use shape::{cut, spans, stretches, strides, tiles};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::TimestampMicrosecondType;
+use store::Digest;
 use table::{Column, Pattern, Role, Slice, column_name};
 
 use super::blocks::{Blocks, Condition};
@@ -13,7 +14,7 @@ use super::places::Places;
 use super::series::{self, Series};
 use super::shape::broadcast;
 use super::sheet::{Context, Sheet, SheetColumn};
-use super::{frame, located, meaning};
+use super::{fingerprint, frame, located, meaning};
 use crate::archive::Member;
 use crate::columns::{self, LATITUDE, LONGITUDE};
 use crate::error::{contained, content};
@@ -277,20 +278,39 @@ fn chunk_shape(sheet: &Sheet) -> Vec<usize> {
     shape
 }
 
+impl CfRows {
+    /// The sheet that has a slice, and the slice's place among its blocks.
+    fn sheet_of(&self, mut index: usize) -> (&(Sheet, Blocks, Option<Arc<Places>>), usize) {
+        let mut sheets = self.sheets.iter();
+        loop {
+            let next = sheets.next().expect("the index is below the count");
+            match index.checked_sub(next.1.count()) {
+                Some(rest) => index = rest,
+                None => return (next, index),
+            }
+        }
+    }
+}
+
 impl Rows for CfRows {
     fn slice_count(&self) -> usize {
         self.sheets.iter().map(|(_, blocks, _)| blocks.count()).sum()
     }
 
-    fn slice(&self, mut index: usize) -> Result<Slice> {
-        let mut sheets = self.sheets.iter();
-        let (sheet, blocks, places) = loop {
-            let next = sheets.next().expect("the index is below the count");
-            match index.checked_sub(next.1.count()) {
-                Some(rest) => index = rest,
-                None => break next,
-            }
-        };
+    fn prefetch(&self, index: usize) -> u64 {
+        let ((sheet, blocks, _), index) = self.sheet_of(index);
+        let (ranges, selected) = blocks.block(index);
+        let fetch = |column: &SheetColumn| Some(column.series.as_ref()?.variable.data.prefetch(&column.own(&ranges)));
+        let variables = sheet.variables.iter().filter(|_| selected.as_ref().is_none_or(|rows| !rows.is_empty()));
+        variables.filter_map(fetch).fold(0, u64::saturating_add)
+    }
+
+    fn fingerprint(&self, until: Option<i64>, is_lasting: bool) -> Result<Digest> {
+        self.sheets.iter().map(|(sheet, blocks, _)| fingerprint::of(sheet, blocks, until, is_lasting)).sum()
+    }
+
+    fn slice(&self, index: usize) -> Result<Slice> {
+        let ((sheet, blocks, places), index) = self.sheet_of(index);
         let (ranges, selected) = blocks.block(index);
         let mut slice =
             Slice::new(selected.as_ref().map_or_else(|| ranges.iter().map(Range::len).product(), |it| it.len()));
@@ -313,7 +333,7 @@ impl Rows for CfRows {
 }
 
 fn read_block(column: &SheetColumn, ranges: &[Range<usize>]) -> Result<Column> {
-    let own: Vec<_> = column.axes.iter().map(|&axis| ranges[axis].clone()).collect();
+    let own = column.own(ranges);
     let is_coordinate = column.field.role != Role::Variable;
     let values = match &column.series {
         Some(series) => (if is_coordinate { Series::read_kept } else { Series::read })(series, &own)?,

@@ -31,6 +31,47 @@ fn offsets(ranges: &[Range<usize>], strides: &[u64]) -> Vec<u64> {
     })
 }
 
+/// The bytes from one index to the next along each dimension.
+pub(crate) fn strides(shape: &[usize], width: usize) -> Vec<u64> {
+    let mut strides = vec![width as u64; shape.len()];
+    for axis in (1..shape.len()).rev() {
+        strides[axis - 1] = strides[axis].saturating_mul(shape[axis] as u64);
+    }
+    strides
+}
+
+/// The [`stretches`] in groups that are close enough to be read together: the bytes of each, and its starts.
+pub(crate) fn spans(length: usize, starts: &[u64]) -> impl Iterator<Item = (Range<u64>, &[u64])> {
+    const LARGEST_GAP: u64 = 8 << 10;
+    const MOST_STRETCHES: usize = 128;
+    let is_near = move |a: &u64, b: &u64| length as u64 <= LARGEST_GAP && b - a <= length as u64 + LARGEST_GAP;
+    let groups = starts.chunk_by(is_near).flat_map(|near| near.chunks(MOST_STRETCHES));
+    groups.map(move |near| (near[0]..near[near.len() - 1] + length as u64, near))
+}
+
+/// Every combination of one of the `choices` along each dimension.
+pub(super) fn boxes(choices: Vec<Vec<Range<usize>>>) -> impl Iterator<Item = Vec<Range<usize>>> {
+    (0..choices.iter().map(Vec::len).product()).map(move |index| nth_box(&choices, index))
+}
+
+pub(super) fn nth_box(choices: &[Vec<Range<usize>>], mut index: usize) -> Vec<Range<usize>> {
+    let mut ranges = vec![0..0; choices.len()];
+    for (range, choices) in ranges.iter_mut().zip(choices).rev() {
+        *range = choices[index % choices.len()].clone();
+        index /= choices.len();
+    }
+    ranges
+}
+
+/// The box `ranges`, cut at the edges of chunks of that `shape`.
+pub(crate) fn tiles(ranges: &[Range<usize>], shape: &[usize]) -> impl Iterator<Item = Vec<Range<usize>>> + use<> {
+    let along = |(range, &length): (&Range<usize>, &usize)| {
+        let tile = |index: usize| (index * length).max(range.start)..((index + 1) * length).min(range.end);
+        (range.start / length..range.end.div_ceil(length)).map(tile).filter(|tile| !tile.is_empty()).collect()
+    };
+    boxes(ranges.iter().zip(shape).map(along).collect())
+}
+
 /// The unbroken stretches of bytes that hold the box `ranges`: the length of each, and where they start.
 pub(crate) fn stretches(ranges: &[Range<usize>], strides: &[u64], width: usize) -> (usize, Vec<u64>) {
     let (mut ranges, mut length) = (ranges.to_vec(), width);

@@ -1,6 +1,7 @@
 //! The columns of a frame: their names, their types and where their values come from.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 use std::sync::Arc;
 
 use table::{ColumnType, Field, Role};
@@ -31,6 +32,13 @@ pub(super) struct SheetColumn {
     pub series: Option<Arc<Series>>,
     /// The archive member that it comes from.
     pub member: Arc<str>,
+}
+
+impl SheetColumn {
+    /// A box of the sheet, along the column's own dimensions.
+    pub fn own(&self, ranges: &[Range<usize>]) -> Vec<Range<usize>> {
+        self.axes.iter().map(|&axis| ranges[axis].clone()).collect()
+    }
 }
 
 /// What the sheets of one dataset are made from.

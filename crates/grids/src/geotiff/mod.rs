@@ -61,6 +61,7 @@ pub(crate) fn open(member: &Member, selection: &Selection) -> Result<Dataset> {
     }
     let (kind, is_half) = sample_type(layout.sample_format, layout.bytes_per_sample)?;
     let no_data = image.tag(GDAL_NO_DATA).and_then(|tag| tag.value.as_str()).map(|text| text.trim_matches(['\0', ' ']));
+    let remote = (!member.blob.is_at_hand()).then(|| Arc::new((member.blob.clone(), extents(image))));
     for band in 0..layout.samples_per_pixel {
         let item = |name| items.get(name, Some(band));
         let name =
@@ -85,7 +86,15 @@ pub(crate) fn open(member: &Member, selection: &Selection) -> Result<Dataset> {
             dimensions: dimensions.to_vec(),
             kind,
             attributes: Attributes(attributes.filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()),
-            data: Box::new(Band { file: file.clone(), image: index, mask, band, kind, is_half }),
+            data: Box::new(Band {
+                file: file.clone(),
+                remote: remote.clone(),
+                image: index,
+                mask,
+                band,
+                kind,
+                is_half,
+            }),
         }));
     }
     Ok(dataset)
@@ -153,8 +162,17 @@ impl Items {
     }
 }
 
+/// The bytes of each tile or strip.
+fn extents(image: &Ifd) -> Vec<Range<u64>> {
+    let starts = image.tile_offsets().or_else(|| image.strip_offsets()).unwrap_or_default();
+    let sizes = image.tile_byte_counts().or_else(|| image.strip_byte_counts()).unwrap_or_default();
+    starts.into_iter().zip(sizes).map(|(start, size)| start..start.saturating_add(size)).collect()
+}
+
 struct Band {
     file: Arc<TiffFile>,
+    /// A file that must be fetched, and its [`extents`].
+    remote: Option<Arc<(Blob, Vec<Range<u64>>)>>,
     image: usize,
     /// The image whose zeros mark the pixels that have no value.
     mask: Option<usize>,
@@ -165,6 +183,7 @@ struct Band {
 
 impl cf::Data for Band {
     fn read(&self, ranges: &[Range<usize>]) -> Result<ArrayRef> {
+        self.prefetch(ranges);
         let (rows, columns) = (&ranges[0], &ranges[1]);
         let read = |image, band| {
             self.file
@@ -177,6 +196,21 @@ impl cf::Data for Band {
         let Some(mask) = self.mask else { return Ok(values) };
         let is_hidden: arrow_array::BooleanArray = read(mask, 0)?.iter().map(|&shown| Some(shown == 0)).collect();
         Ok(arrow_select::nullif::nullif(&values, &is_hidden)?)
+    }
+
+    fn prefetch(&self, ranges: &[Range<usize>]) -> u64 {
+        const BAND_BY_BAND: u16 = 2;
+        let Some(((blob, extents), shape)) = self.remote.as_deref().and_then(|it| Some((it, self.chunk_shape()?)))
+        else {
+            return 0;
+        };
+        let image = &self.file.ifds()[self.image];
+        let (down, across) =
+            ((image.height() as usize).div_ceil(shape[0]), (image.width() as usize).div_ceil(shape[1]));
+        let plane = if image.planar_configuration() == BAND_BY_BAND { self.band } else { 0 };
+        let place =
+            |tile: Vec<Range<usize>>| (plane * down + tile[0].start / shape[0]) * across + tile[1].start / shape[1];
+        blob.prefetch(cf::tiles(ranges, &shape).filter_map(|tile| extents.get(place(tile)).cloned()))
     }
 
     fn chunk_shape(&self) -> Option<Vec<usize>> {

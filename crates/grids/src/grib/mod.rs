@@ -21,6 +21,7 @@ mod product;
 mod qualifiers;
 mod rows;
 mod scan;
+mod sidecar;
 mod timing;
 
 pub(crate) use filter::can_filter_by;

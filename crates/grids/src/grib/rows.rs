@@ -11,7 +11,7 @@ use table::{Column, ColumnType, Field as TableField, Role, Slice};
 use super::decoded::{self, KEPT_POINTS, Kept};
 use super::field::{Field, Unsupported};
 use super::filter;
-use super::layout::{Grids, Layout};
+use super::layout::{Grids, Layout, Picks};
 use super::naming::{self, Placed};
 use super::product::Product;
 use super::scan::Scanner;
@@ -200,6 +200,21 @@ impl GribRows {
         if self.only_coordinates { &[] } else { &self.fields[fields] }
     }
 
+    /// The variables of a slice, each with the stored points that it takes.
+    fn picks(&self, index: usize) -> impl Iterator<Item = (&Placed, Arc<Picks>)> {
+        let ((fields, band), mut known) = (&self.slices[index], foldhash::HashMap::default());
+        self.variables(fields.clone()).iter().map(move |placed| {
+            let grid = placed.field.grid.as_ref().expect("unsupported fields were refused");
+            let (layout, alignment) = self.grids.of(grid);
+            (
+                placed,
+                Arc::clone(
+                    known.entry(grid.digest).or_insert_with(|| Arc::new(layout.picks(grid, alignment, band.clone()))),
+                ),
+            )
+        })
+    }
+
     fn refuse_unsupported(&self) -> Result<()> {
         fn cause(placed: &Placed) -> Option<&Unsupported> {
             placed.field.grid.as_ref().err().or(placed.field.data.as_ref().err())
@@ -242,6 +257,13 @@ impl Rows for GribRows {
         self.slices.len()
     }
 
+    fn prefetch(&self, index: usize) -> u64 {
+        let fetch = |(Placed { field, .. }, picks): (&Placed, Arc<Picks>)| {
+            self.members[field.member].blob.prefetch(field.data.iter().flat_map(|data| data.extents(&picks.stored)))
+        };
+        if self.members.iter().all(|member| member.blob.is_at_hand()) { 0 } else { self.picks(index).map(fetch).sum() }
+    }
+
     fn slice(&self, index: usize) -> Result<Slice> {
         let (fields, band) = self.slices[index].clone();
         let first = &self.fields[fields.start].field;
@@ -263,20 +285,12 @@ impl Rows for GribRows {
                 slice.push(bottom_key(&level.kind), Column::double(bottom));
             }
         }
-        let mut picks = foldhash::HashMap::default();
-        for Placed { field, column, .. } in self.variables(fields) {
+        for (Placed { field, column, .. }, picks) in self.picks(index) {
             if let Some(period) = field.timing.period {
                 slice.push(period_key(column), Column::double(period as f64));
             }
-            let grid = field.grid.as_ref().expect("unsupported fields were refused");
-            let picks = picks
-                .entry(grid.digest)
-                .or_insert_with(|| Arc::new(layout.picks(grid, self.grids.of(grid).1, band.clone())));
             let kept = (band.len() < layout.rows()).then(|| self.kept.clone());
-            slice.defer(
-                column.clone(),
-                decoded::reader(field, column, &self.members[field.member], picks.clone(), kept),
-            );
+            slice.defer(column.clone(), decoded::reader(field, column, &self.members[field.member], picks, kept));
         }
         Ok(slice)
     }

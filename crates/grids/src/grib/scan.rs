@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use rayon::prelude::*;
 use store::Blob;
 
 use super::field::{Field, Supported};
 use super::grid::Grid;
 use super::keys::Keys;
-use super::{edition1, edition2};
+use super::{edition1, edition2, sidecar};
 use crate::Result;
 use crate::error::content;
 
@@ -18,6 +19,13 @@ const END: &[u8] = b"7777";
 const INDICATOR: usize = 8;
 /// Headers are read in blocks of this size, which usually holds the end of one message and the start of the next.
 const HEADER_BLOCK: usize = 4096;
+/// In a remote file they are fetched in blocks of this size, which holds the headers of a usual message.
+const FETCHED_BLOCK: usize = 384;
+/// Without an index, messages that are closer together than this are fetched with their values, so much at a time.
+const CLOSE_BYTES: u64 = 32 << 10;
+const FETCHED_TOGETHER: u64 = 4 << 20;
+/// After two equal steps between messages, the headers of this many more are guessed to follow in the same way.
+const GUESSED_MESSAGES: u64 = 32;
 /// The largest header section. That of a reduced grid or of hybrid levels takes some tens of kilobytes.
 const LARGEST_HEADER: usize = 16 << 20;
 
@@ -30,6 +38,8 @@ pub(crate) fn find_start(bytes: &[u8]) -> Option<usize> {
 pub(super) struct Scanner<'a> {
     blob: &'a Blob,
     pub member: usize,
+    /// Whether headers must be fetched as they are read.
+    fetches: bool,
     block: Bytes,
     block_offset: u64,
     last_grid: Option<(Bytes, Supported<Arc<Grid>>)>,
@@ -39,29 +49,72 @@ pub(super) struct Scanner<'a> {
 /// Receives each field with its keys.
 pub(super) type Visit<'a> = &'a mut dyn FnMut(Field, &Keys);
 
-impl Scanner<'_> {
+impl<'a> Scanner<'a> {
+    fn new(blob: &'a Blob, member: usize) -> Self {
+        let fetches = !blob.is_at_hand();
+        Self { blob, member, fetches, block: Bytes::new(), block_offset: 0, last_grid: None, leftover: None }
+    }
+
     /// Passes every field of `blob` to `visit`. Returns a note if part of a message follows the last whole one.
-    pub fn scan(blob: &Blob, member: usize, visit: Visit) -> Result<Option<&'static str>> {
-        let mut scanner =
-            Scanner { blob, member, block: Bytes::new(), block_offset: 0, last_grid: None, leftover: None };
-        let (mut offset, mut count) = (0, 0);
+    pub fn scan(blob: &'a Blob, member: usize, visit: Visit) -> Result<Option<&'static str>> {
+        let mut scanner = Self::new(blob, member);
+        let must_guess = scanner.fetches && !Self::fetch_indexed_headers(blob);
+        let (mut offset, mut count, mut before) = (0, 0, [0; 2]);
         while let Some(start) = scanner.next_start(offset)? {
             count += 1;
-            let message = match scanner.read(start, INDICATOR)?[INDICATOR - 1] {
-                1 => edition1::read_message,
-                _ => edition2::read_message,
-            };
-            offset = message(&mut scanner, start, visit)
+            if must_guess && count > 2 {
+                scanner.fetch_guessed_headers(start, [before[1] - before[0], start - before[1]]);
+            }
+            before = [before[1], start];
+            offset = scanner
+                .read_message(start, visit)
                 .map_err(|error| error.within(format_args!("GRIB message {count} at byte {start}")))?;
         }
         Ok(scanner.leftover)
+    }
+
+    /// Returns where the message ends.
+    fn read_message(&mut self, start: u64, visit: Visit) -> Result<u64> {
+        match self.read(start, INDICATOR)?[INDICATOR - 1] {
+            1 => edition1::read_message(self, start, visit),
+            _ => edition2::read_message(self, start, visit),
+        }
+    }
+
+    /// Fetches the headers of all messages side by side, if the file has an index. Says whether it has.
+    fn fetch_indexed_headers(blob: &Blob) -> bool {
+        let starts = sidecar::message_starts(blob);
+        let blocks = starts.iter().copied().chain([blob.size()]).map(|start| start.saturating_sub(END.len() as u64));
+        blob.prefetch(blocks.map(|start| start..start + FETCHED_BLOCK as u64));
+        // Reading each message finds the headers that follow a bitmap, and the padding after it.
+        let rehearse = |&start: &u64| {
+            let mut scanner = Scanner::new(blob, 0);
+            if scanner.read(start, INDICATOR).is_ok_and(|head| find_start(&head).is_some()) {
+                scanner.read_message(start, &mut |_, _| {}).and_then(|end| scanner.next_start(end)).ok();
+            }
+        };
+        store::on_waiting_threads(|| starts.par_iter().with_max_len(1).for_each(rehearse));
+        !starts.is_empty()
+    }
+
+    fn fetch_guessed_headers(&self, start: u64, steps: [u64; 2]) {
+        if steps.iter().all(|&step| step < CLOSE_BYTES) {
+            self.blob.prefetch(std::iter::once(start..start.next_multiple_of(FETCHED_TOGETHER) + FETCHED_TOGETHER));
+        } else if steps[0] == steps[1] {
+            let guesses = (1..=GUESSED_MESSAGES).map(|index| start + index * steps[1]);
+            self.blob.prefetch(guesses.map(|start| start - FETCHED_BLOCK as u64..start + FETCHED_BLOCK as u64));
+        }
+    }
+
+    fn block_size(&self) -> usize {
+        if self.fetches { FETCHED_BLOCK } else { HEADER_BLOCK }
     }
 
     /// Skips padding and bulletin headers. The remains of a message are an error, but for two harmless endings.
     fn next_start(&mut self, mut offset: u64) -> Result<Option<u64>> {
         let (gap_start, mut binary_bytes) = (offset, 0);
         loop {
-            let rest = (self.blob.size() - offset).min(HEADER_BLOCK as u64) as usize;
+            let rest = (self.blob.size() - offset).min(self.block_size() as u64) as usize;
             if rest >= INDICATOR && find_start(&self.read(offset, INDICATOR)?).is_some() {
                 return Ok(Some(offset));
             }
@@ -108,8 +161,11 @@ impl Scanner<'_> {
             return Err(content!("it has a header section of {length} bytes, and the limit is {LARGEST_HEADER}"));
         }
         if offset < self.block_offset || offset + length as u64 > self.block_offset + self.block.len() as u64 {
-            let available = self.blob.size().saturating_sub(offset).min(HEADER_BLOCK as u64) as usize;
-            self.block = self.blob.read(offset, length.max(available))?;
+            let available = self.blob.size().saturating_sub(offset).min(self.block_size() as u64) as usize;
+            let is_fetched = self.fetches && self.blob.window(offset, length as u64)?.is_at_hand();
+            let length = if is_fetched { length } else { length.max(available) };
+            self.blob.prefetch(std::iter::once(offset..offset + length as u64));
+            self.block = self.blob.read(offset, length)?;
             self.block_offset = offset;
         }
         let start = (offset - self.block_offset) as usize;

@@ -16,11 +16,6 @@ use super::failed;
 use crate::error::content;
 use crate::{Result, cf};
 
-/// Stretches that are no further apart than this are read together,
-const LARGEST_GAP: u64 = 8 << 10;
-/// up to this many at once.
-const STRETCHES_PER_READ: usize = 128;
-
 pub(super) struct File {
     blob: Blob,
     /// From one record of a variable to its next.
@@ -42,10 +37,7 @@ impl File {
     }
 
     pub fn array(&self, variable: &NcVariable, kind: ColumnType, shape: Vec<usize>) -> Array {
-        let mut strides = vec![cf::width(kind) as u64; shape.len()];
-        for axis in (1..shape.len()).rev() {
-            strides[axis - 1] = strides[axis].saturating_mul(shape[axis] as u64);
-        }
+        let mut strides = cf::strides(&shape, cf::width(kind));
         if variable.is_record_var {
             strides[0] = self.record_stride;
         }
@@ -67,20 +59,27 @@ impl cf::Data for Array {
         let (length, starts) = cf::stretches(ranges, &self.strides, width);
         let mut bytes = MutableBuffer::from_len_zeroed(length * starts.len());
         let mut targets = bytes.as_slice_mut().chunks_exact_mut(length.max(1));
-        let is_near = |a: &u64, b: &u64| length as u64 <= LARGEST_GAP && b - a <= length as u64 + LARGEST_GAP;
-        for near in starts.chunk_by(is_near).flat_map(|near| near.chunks(STRETCHES_PER_READ)) {
-            let (first, last) = (near[0], near[near.len() - 1]);
-            if first == last {
+        self.prefetch(ranges);
+        for (Range { start: first, end }, near) in cf::spans(length, &starts) {
+            if near.len() == 1 {
                 self.blob.read_into(self.start + first, targets.next().unwrap_or_default())?;
                 continue;
             }
-            let span = self.blob.read(self.start + first, (last - first) as usize + length)?;
+            let span = self.blob.read(self.start + first, (end - first) as usize)?;
             for (start, target) in near.iter().zip(&mut targets) {
                 target.copy_from_slice(&span[(start - first) as usize..][..length]);
             }
         }
         swap_bytes(&mut bytes, width);
         cf::numbers(self.kind, bytes.into())
+    }
+
+    fn prefetch(&self, ranges: &[Range<usize>]) -> u64 {
+        if self.blob.is_at_hand() {
+            return 0;
+        }
+        let (length, starts) = cf::stretches(ranges, &self.strides, cf::width(self.kind));
+        self.blob.prefetch(cf::spans(length, &starts).map(|(span, _)| self.start + span.start..self.start + span.end))
     }
 }
 

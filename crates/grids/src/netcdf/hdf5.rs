@@ -7,21 +7,23 @@ use arrow_array::types::*;
 use arrow_array::{ArrayRef, ArrowPrimitiveType, PrimitiveArray};
 use hdf5_reader::storage::DynStorage;
 use hdf5_reader::{Dataset, H5Type, Hdf5File, OpenOptions, SliceInfo, SliceInfoElem};
+use store::Blob;
 use table::ColumnType;
 
-use super::{failed, filters};
+use super::{extents, failed, filters};
 use crate::{Result, cf};
 
 /// Chunks that a read covers only in part are kept up to this size, for the reads that follow.
 const CHUNK_CACHE_BYTES: usize = 96 << 20;
 
 pub(super) struct File {
+    blob: Blob,
     uncached: Hdf5File,
     cached: Hdf5File,
 }
 
 impl File {
-    pub fn new(storage: DynStorage) -> Result<Self> {
+    pub fn new(blob: &Blob, storage: DynStorage) -> Result<Self> {
         let open = |cache_bytes| {
             let options = OpenOptions::default()
                 .with_chunk_cache_bytes(cache_bytes)
@@ -29,7 +31,7 @@ impl File {
                 .with_filter_registry(filters::registry());
             Hdf5File::from_storage_with_options(storage.clone(), options).map_err(failed)
         };
-        Ok(Self { uncached: open(0)?, cached: open(CHUNK_CACHE_BYTES)? })
+        Ok(Self { blob: blob.clone(), uncached: open(0)?, cached: open(CHUNK_CACHE_BYTES)? })
     }
 }
 
@@ -44,6 +46,7 @@ pub(super) struct Array {
 
 impl cf::Data for Array {
     fn read(&self, ranges: &[Range<usize>]) -> Result<ArrayRef> {
+        self.prefetch(ranges);
         match self.kind {
             ColumnType::Int8 => self.read_as::<Int8Type>(ranges),
             ColumnType::Int16 => self.read_as::<Int16Type>(ranges),
@@ -56,6 +59,12 @@ impl cf::Data for Array {
             ColumnType::Float32 => self.read_as::<Float32Type>(ranges),
             _ => self.read_as::<Float64Type>(ranges),
         }
+    }
+
+    fn prefetch(&self, ranges: &[Range<usize>]) -> u64 {
+        let File { blob, uncached, .. } = &*self.file;
+        let extents = || extents::of(uncached, self.dataset(false).ok()?, ranges);
+        if blob.is_at_hand() { 0 } else { blob.prefetch(extents().unwrap_or_default()) }
     }
 
     fn chunk_shape(&self) -> Option<Vec<usize>> {

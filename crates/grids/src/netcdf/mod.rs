@@ -1,6 +1,7 @@
 //! NetCDF in all its forms: classic, 64-bit offset, CDF-5 and NetCDF-4.
 
 mod classic;
+mod extents;
 mod filters;
 mod hdf5;
 
@@ -29,7 +30,7 @@ pub(crate) fn open(member: &Member) -> Result<Dataset> {
     let root = file.root_group().map_err(failed)?;
     let numbers = match file.as_classic() {
         Some(_) => Numbers::Classic(classic::File::new(&member.blob, &root.variables)?),
-        None => Numbers::Hdf5(Arc::new(hdf5::File::new(storage)?)),
+        None => Numbers::Hdf5(Arc::new(hdf5::File::new(&member.blob, storage)?)),
     };
     let mut reader = Reader { file: &file, numbers, dataset: Dataset::new(&member.name) };
     reader.add_group(root, "", &[])?;

@@ -63,14 +63,16 @@ pub(crate) struct Chunk {
 pub(crate) struct ColumnEncoder {
     /// The type of the values in the file, which has no integers narrower than 32 bits.
     stored: ColumnType,
+    /// Whether floats may have the byte-stream-split encoding.
+    may_split: bool,
     remembered: Remembered,
 }
 
 impl ColumnEncoder {
-    pub fn new(kind: ColumnType) -> Self {
+    pub fn new(kind: ColumnType, may_split: bool) -> Self {
         use ColumnType::*;
         let stored = if matches!(kind, Int8 | Int16 | UInt8 | UInt16) { Int32 } else { kind };
-        Self { stored, remembered: Remembered::default() }
+        Self { stored, may_split, remembered: Remembered::default() }
     }
 
     pub fn encode(&self, segments: Vec<Segment>) -> Result<Arc<Chunk>> {
@@ -88,11 +90,13 @@ impl ColumnEncoder {
     fn encode_anew(&self, segments: &[Segment]) -> Result<Chunk> {
         let presence = Presence::of(segments);
         if presence.nulls() == presence.rows {
-            return plain::encode(&[], self.stored, &presence);
+            return plain::encode(&[], self.stored, &presence, false);
         }
         match dictionary::Dictionary::of(segments, self.stored)? {
             Some(dictionary) => dictionary.encode(self.stored, &presence),
-            None if self.stored.arrow().is_primitive() => plain::encode(segments, self.stored, &presence),
+            None if self.stored.arrow().is_primitive() => {
+                plain::encode(segments, self.stored, &presence, self.may_split)
+            }
             None => plain::encode_byte_arrays(segments, self.stored, &presence),
         }
     }

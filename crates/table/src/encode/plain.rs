@@ -18,7 +18,7 @@ const SAMPLED_SEGMENTS: usize = 4;
 /// Encodes numbers or timestamps; with no segments, a chunk of NULLs of any type.
 ///
 /// Segments are expanded as the pages need them, so that their values never leave the processor's cache.
-pub(super) fn encode(segments: &[Segment], stored: ColumnType, presence: &Presence) -> Result<Chunk> {
+pub(super) fn encode(segments: &[Segment], stored: ColumnType, presence: &Presence, may_split: bool) -> Result<Chunk> {
     let columns: Vec<_> =
         segments.iter().filter_map(|segment| Some((segment.column.as_ref()?, segment.rows))).collect();
     let expand = |index: usize| cast(&dense(&columns[index].0.expand(columns[index].1)?)?, stored);
@@ -30,7 +30,7 @@ pub(super) fn encode(segments: &[Segment], stored: ColumnType, presence: &Presen
     let spacing = columns.len().div_ceil(SAMPLED_SEGMENTS);
     let sampled = (0..columns.len()).step_by(spacing).map(expand).collect::<Result<Vec<_>>>()?;
     let (sample_bytes, width) = fixed_width_bytes(&join(&sampled, stored)?);
-    let split = stored.arrow().is_floating() && splitting_pays(&sample_bytes, width)?;
+    let split = may_split && stored.arrow().is_floating() && splitting_pays(&sample_bytes, width)?;
     drop(sample_bytes);
 
     let mut parts =

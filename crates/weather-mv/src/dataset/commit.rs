@@ -1,18 +1,16 @@
 //! The third step: putting the staged parts in the place of the old ones.
 
-use std::fs;
-use std::path::PathBuf;
-
 use jiff::Timestamp;
+use rainfall::Kind;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use store::{AtPath, Digest, durable};
+use store::{Digest, Place};
 
 use super::plan::Plan;
 use super::run::Receipt;
 use super::{RainfallLoad, RainfallSummary};
-use crate::output::folder::{STATE, names_in};
-use crate::output::staging::{Staging, remove_if_present};
+use crate::output::folder::STATE;
+use crate::output::staging::Staging;
 use crate::{Error, Result, stored};
 
 pub(super) const METADATA: &str = "_metadata";
@@ -24,26 +22,32 @@ const PART_PREFIX: &str = "weather-mv-";
 pub(super) struct Commit {
     /// For each table, the units whose parts it gets.
     units: Vec<Vec<Digest>>,
+    /// The name of the folder that they are in, unless it is that of the kind.
+    #[serde(default)]
+    staging: Option<String>,
     run: Value,
 }
 
 /// Refuses a dataset that may not be replaced.
-pub(super) fn check(load: &RainfallLoad) -> Result<()> {
+pub(super) fn check(load: &RainfallLoad, dataset: &Place) -> Result<()> {
     let shown = load.dataset.display();
-    if load.dataset.as_os_str().is_empty() || load.dataset.to_string_lossy().contains("://") {
-        return Err(Error::Usage("the output must be a local folder".to_owned()));
+    if load.dataset.as_os_str().is_empty() {
+        return Err(Error::Usage("the output has no name".to_owned()));
     }
     if load.dataset.exists() && !load.dataset.is_dir() {
         return Err(Error::Usage(format!("the output {shown} is a file, not a folder")));
     }
-    if !load.overwrite && !Commit::path(load).exists() && names_in(&load.dataset)?.iter().any(|name| name != STATE) {
+    if !load.overwrite
+        && Commit::place(load.kind, dataset).size()?.is_none()
+        && dataset.names()?.iter().any(|name| name != STATE)
+    {
         return Err(Error::Selection(format!("the output {shown} exists; add --overwrite to replace its tables")));
     }
-    for folder in load.kind.tables().iter().map(|table| load.dataset.join(table.name)) {
-        if let Some(name) = names_in(&folder)?.iter().find(|name| name.ends_with(".parquet") && !is_part(name)) {
+    for folder in load.kind.tables().iter().map(|table| dataset.join(table.name)) {
+        if let Some(name) = folder.names()?.iter().find(|name| name.ends_with(".parquet") && !is_part(name)) {
             return Err(Error::Selection(format!(
                 "{} was not written by weather-mv, and its rows would be read with the new ones; move it away",
-                folder.join(name).display()
+                folder.join(name)
             )));
         }
     }
@@ -52,14 +56,15 @@ pub(super) fn check(load: &RainfallLoad) -> Result<()> {
 
 impl Commit {
     pub fn new(
-        load: &RainfallLoad,
+        dataset: &Place,
+        staging: &Staging,
         source_root: &str,
         started: Timestamp,
         plan: &Plan,
         receipts: &[Receipt],
         summary: &RainfallSummary,
     ) -> Result<Self> {
-        let tables = load.kind.tables();
+        let tables = plan.files.kind.tables();
         let units_of = |table: usize| {
             let filled = plan.units.iter().zip(receipts).filter(|(_, receipt)| receipt.rows[table] > 0);
             let filled: Vec<_> = filled.map(|(&unit, _)| unit).collect();
@@ -72,8 +77,8 @@ impl Commit {
             "started_at": started,
             "completed_at": Timestamp::now(),
             "source_root": source_root,
-            "dataset_root": load.dataset.canonicalize().at(&load.dataset)?.to_string_lossy(),
-            "files_discovered": plan.files.paths.len(),
+            "dataset_root": dataset.absolute()?.to_string(),
+            "files_discovered": plan.files.shelf.paths.len(),
             "files_ingested": summary.files_loaded,
             "errors": summary.rejected.len(),
             "status": if summary.rejected.is_empty() { "success" } else { "completed_with_errors" },
@@ -83,54 +88,59 @@ impl Commit {
         for (table, &(_, rows)) in tables.iter().zip(&summary.tables) {
             table.counted_as.into_iter().for_each(|key| run[key] = rows.into());
         }
-        Ok(Self { units, run })
+        Ok(Self { units, staging: Some(staging.name()), run })
     }
 
-    fn path(load: &RainfallLoad) -> PathBuf {
-        load.dataset.join(STATE).join(format!("_{}-commit.json", load.kind.name()))
+    fn place(kind: Kind, dataset: &Place) -> Place {
+        dataset.join(STATE).join(format!("_{}-commit.json", kind.name()))
     }
 
-    pub fn publish(&self, load: &RainfallLoad, staging: &Staging) -> Result<()> {
-        staging.sync()?;
+    pub fn publish(&self, kind: Kind, dataset: &Place) -> Result<()> {
         // Whatever can fail for want of room or rights does so while the old tables are whole.
-        for name in load.kind.tables().iter().map(|table| table.name).chain([METADATA]) {
-            let folder = load.dataset.join(name);
-            durable::create_folder(&folder)?;
-            tempfile::tempfile_in(&folder).at(&folder)?;
+        for name in kind.tables().iter().map(|table| table.name).chain([METADATA]) {
+            dataset.join(name).join(RUN).draft()?;
         }
-        durable::replace(&Self::path(load), &stored::to_json(self))?;
-        self.swap(load, staging)
+        if !Self::place(kind, dataset).create(stored::to_json(self))? || !self.swap(kind, dataset)? {
+            return Err(Error::Selection(format!(
+                "another run has replaced {dataset} meanwhile; run the command again"
+            )));
+        }
+        Ok(())
     }
 
-    pub fn finish_interrupted(load: &RainfallLoad, staging: &Staging) -> Result<()> {
-        stored::read::<Self>(&Self::path(load))?.map_or(Ok(()), |commit| commit.swap(load, staging))
+    pub fn finish_interrupted(kind: Kind, dataset: &Place) -> Result<()> {
+        stored::read::<Self>(&Self::place(kind, dataset))?.map_or(Ok(()), |commit| commit.swap(kind, dataset).map(drop))
     }
 
-    /// Harmless to repeat. The run's metadata is absent for as long as the tables are mixed.
-    fn swap(&self, load: &RainfallLoad, staging: &Staging) -> Result<()> {
-        let run = load.dataset.join(METADATA).join(RUN);
-        remove_if_present(fs::remove_file(&run)).at(&run)?;
-        for (place, (table, units)) in load.kind.tables().iter().zip(&self.units).enumerate() {
-            let folder = load.dataset.join(table.name);
-            durable::create_folder(&folder)?;
+    /// Harmless to repeat. Returns false if the parts have gone from a bucket, where a swap leaves them until its end.
+    fn swap(&self, kind: Kind, dataset: &Place) -> Result<bool> {
+        let (state, tables) = (dataset.join(STATE), kind.tables().len());
+        let staging = Staging::at(state.join(self.staging.as_deref().unwrap_or(kind.name())), tables);
+        let is_staged = dataset.uri().is_none() || staging.has(self.units.iter().flatten().copied())?;
+        if is_staged {
+            self.replace_tables(kind, dataset, &staging)?;
+        }
+        // The parts of a rival go too, which it then finds out.
+        for name in state.names()?.iter().filter(|name| is_staged && name.starts_with(kind.name())) {
+            Staging::at(state.join(name), tables).clear()?;
+        }
+        state.remove(Self::place(kind, dataset).path().file_name().and_then(|name| name.to_str()))?;
+        Ok(state.sync().map(|()| is_staged)?)
+    }
+
+    /// The run's metadata is absent for as long as the tables are mixed.
+    fn replace_tables(&self, kind: Kind, dataset: &Place, staging: &Staging) -> Result<()> {
+        dataset.join(METADATA).remove([RUN])?;
+        for (place, (table, units)) in kind.tables().iter().zip(&self.units).enumerate() {
+            let folder = dataset.join(table.name);
             let names: Vec<_> = (0..units.len()).map(|index| format!("{PART_PREFIX}{index:05}.parquet")).collect();
-            for (&unit, name) in units.iter().zip(&names) {
-                let (staged, path) = (staging.part(unit, place), folder.join(name));
-                if staged.exists() {
-                    fs::rename(staged, &path).at(&path)?;
-                }
-            }
-            for old in names_in(&folder)?.iter().filter(|name| is_part(name) && !names.contains(name)) {
-                fs::remove_file(folder.join(old)).at(&folder)?;
-            }
-            durable::sync_folder(&folder)?;
+            let moves: Vec<_> =
+                units.iter().zip(&names).map(|(&unit, name)| (staging.part(unit, place), folder.join(name))).collect();
+            Place::publish(&moves)?;
+            folder.remove(folder.names()?.iter().filter(|name| is_part(name) && !names.contains(name)))?;
+            folder.sync()?;
         }
-        durable::create_folder(durable::parent(&run))?;
-        durable::replace(&run, &stored::to_json(&self.run))?;
-        let record = Self::path(load);
-        fs::remove_file(&record).at(&record)?;
-        durable::sync_folder(durable::parent(&record))?;
-        staging.clear()
+        Ok(dataset.join(METADATA).join(RUN).replace(stored::to_json(&self.run))?)
     }
 }
 

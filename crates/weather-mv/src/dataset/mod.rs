@@ -15,12 +15,14 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use rainfall::{Files, Kind};
-use store::durable::{self, Lock};
+use store::Digest;
 use store::git::{self, Checkout};
 
 use self::commit::Commit;
 use self::plan::Plan;
-use crate::output::folder::{LOCK, STATE};
+use crate::batch::take_turn;
+use crate::output::folder::STATE;
+use crate::output::place;
 use crate::output::staging::Staging;
 use crate::{Error, Event, Notice, Observer, Result};
 
@@ -40,9 +42,9 @@ use crate::{Error, Event, Notice, Observer, Result};
 pub struct RainfallLoad {
     /// What the files hold.
     pub kind: Kind,
-    /// A folder; for stations, also a git URL.
+    /// A folder, on a disk or in a bucket; for stations, also a git URL.
     pub source: String,
-    /// The folder of the tables.
+    /// The folder of the tables, which may be a URI in a bucket.
     pub dataset: PathBuf,
     /// Loads only so many files from the start of the sorted list.
     pub max_files: Option<NonZeroUsize>,
@@ -84,29 +86,32 @@ impl RainfallLoad {
     fn run_on_threads(&self, observer: Observer) -> Result<RainfallSummary> {
         let (started, on_wait) = (Timestamp::now(), || observer(Event::Waiting));
         let is_url = self.kind == Kind::Stations && git::is_url(&self.source);
+        let dataset = place(&self.dataset)?;
         if !is_url {
-            self.check_input_is_outside(&store::local_path(&self.source)?)?;
+            self.check_input_is_outside(&store::local_path(&self.source))?;
         }
-        commit::check(self)?;
+        commit::check(self, &dataset)?;
         let checkout = is_url.then(|| Checkout::of(&self.source, &rainfall::CHECKOUT_PATTERNS, on_wait)).transpose()?;
-        let folder = checkout.as_ref().map_or_else(|| store::local_path(&self.source), |it| Ok(it.folder.clone()))?;
+        let folder = checkout.as_ref().map_or_else(|| store::local_path(&self.source), |it| it.folder.clone());
         let is_ours = |path: &Path| path.ends_with(STATE) || path.ends_with(commit::METADATA);
-        let files = Files::list(self.kind, &folder, self.max_files.map_or(usize::MAX, NonZeroUsize::get), &is_ours)?;
-        self.check_input_is_outside(&files.root)?;
-        let source_root =
-            if is_url { git::without_credentials(&self.source) } else { files.root.display().to_string() };
+        let files =
+            Files::list(self.kind, &place(&folder)?, self.max_files.map_or(usize::MAX, NonZeroUsize::get), &is_ours)?;
+        self.check_input_is_outside(files.shelf.root.path())?;
+        let source_root = if is_url { net::without_secrets(&self.source) } else { files.shelf.root.to_string() };
 
-        let state = self.dataset.join(STATE);
-        durable::create_folder(&state)?;
-        let _lock = Lock::acquire(&state.join(LOCK), on_wait)?;
-        let staging = Staging::at(state.join(self.kind.name()), self.kind.tables().len());
-        Commit::finish_interrupted(self, &staging)?;
-        commit::check(self)?;
+        let (state, holds_lock) = (dataset.join(STATE), dataset.uri().is_none());
+        let _lock = holds_lock.then(|| take_turn(&state, observer)).transpose()?;
+        Commit::finish_interrupted(self.kind, &dataset)?;
+        commit::check(self, &dataset)?;
 
         let plan = Plan::of(files);
-        staging.begin(&plan, &plan.units)?;
-        let (receipts, mut summary) = run::all(&plan, &staging, observer)?;
-        Commit::new(self, &source_root, started, &plan, &receipts, &summary)?.publish(self, &staging)?;
+        // Without a lock, runs share a staging only if they would fill it with the same bytes.
+        let name = if holds_lock { String::new() } else { format!("-{:.16}", Digest::of_json(&plan)) };
+        let staging = Staging::at(state.join(format!("{}{name}", self.kind.name())), self.kind.tables().len());
+        let begun = staging.begin(&plan, &plan.units, holds_lock)?;
+        let (receipts, mut summary) = run::all(&plan, &staging, &begun, observer)?;
+        Commit::new(&dataset, &staging, &source_root, started, &plan, &receipts, &summary)?
+            .publish(self.kind, &dataset)?;
         if let Some(error) = checkout.and_then(|checkout| checkout.stale) {
             summary.notes.push(Notice::new(&source_root, format!("the copy of an earlier run was loaded; {error}")));
         }
@@ -114,7 +119,10 @@ impl RainfallLoad {
     }
 
     fn check_input_is_outside(&self, input: &Path) -> Result<()> {
-        match (input.canonicalize(), self.dataset.canonicalize()) {
+        let resolve = |path: &Path| {
+            if path.to_str().is_some_and(store::is_remote) { Ok(path.to_owned()) } else { path.canonicalize() }
+        };
+        match (resolve(input), resolve(&self.dataset)) {
             (Ok(input), Ok(dataset)) if input.starts_with(&dataset) => {
                 Err(Error::Usage(format!("the output {} holds the input; choose another folder", dataset.display())))
             }

@@ -21,13 +21,14 @@ pub(super) struct Plan {
 impl Plan {
     pub fn of(files: Files) -> Self {
         let unit_files = UNIT_BATCHES * files.kind.batch_files();
-        let name = |paths: &[String]| Digest::of_json(&(env!("CARGO_PKG_VERSION"), &files.root, paths));
-        Self { units: files.paths.chunks(unit_files).map(name).collect(), unit_files, files }
+        let name = |paths: &[String]| Digest::of_json(&(env!("CARGO_PKG_VERSION"), &files.shelf.root, paths));
+        Self { units: files.shelf.paths.chunks(unit_files).map(name).collect(), unit_files, files }
     }
 
     /// The files of each batch of a unit.
     pub fn batches(&self, unit: usize) -> Vec<Range<usize>> {
-        let (end, size) = (self.files.paths.len().min((unit + 1) * self.unit_files), self.files.kind.batch_files());
+        let (end, size) =
+            (self.files.shelf.paths.len().min((unit + 1) * self.unit_files), self.files.kind.batch_files());
         (unit * self.unit_files..end).step_by(size).map(|start| start..end.min(start + size)).collect()
     }
 }

@@ -1,16 +1,17 @@
 //! The second step: turning each unit into one part of every table.
 
+use std::collections::HashSet;
 use std::io::Seek;
 
 use rainfall::Rejection;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use store::{AtPath, Digest};
+use store::{AtPath, Digest, Draft};
 use table::{Format, Slice, Writer};
 
 use super::RainfallSummary;
 use super::plan::Plan;
-use crate::output::staging::{Draft, Staging};
+use crate::output::staging::Staging;
 use crate::{Error, Event, Notice, Observer, Result};
 
 /// Each thread reads this many batches before they are written.
@@ -29,25 +30,36 @@ pub(super) struct Receipt {
 }
 
 /// Units run in turn, each on all threads, because the numbers of their files follow from the rejections before.
-pub(super) fn all(plan: &Plan, staging: &Staging, observer: Observer) -> Result<(Vec<Receipt>, RainfallSummary)> {
+pub(super) fn all(
+    plan: &Plan,
+    staging: &Staging,
+    begun: &HashSet<Digest>,
+    observer: Observer,
+) -> Result<(Vec<Receipt>, RainfallSummary)> {
     let tables = plan.files.kind.tables();
     let formats: Vec<_> = tables.iter().map(|table| Format::new(&table.schema())).collect();
     let mut summary =
         RainfallSummary { tables: tables.iter().map(|table| (table.name, 0)).collect(), ..Default::default() };
     let mut receipts = Vec::new();
-    observer(Event::Started { files: plan.files.paths.len() });
+    observer(Event::Started { files: plan.files.shelf.paths.len() });
     for (unit, &name) in plan.units.iter().enumerate() {
         let first_id = summary.files_loaded as i64 + 1;
         let version = || plan.batches(unit).into_par_iter().map(|range| plan.files.version(range)).sum();
         // A rejected file gets another chance.
         let still_holds = |it: &Receipt| it.first_id == first_id && it.rejected.is_empty() && it.version == version();
-        let receipt = match staging.finished(name, |receipt: &Receipt| receipt.bytes.clone()).filter(still_holds) {
+        let earlier =
+            if begun.contains(&name) { staging.finished(name, |it: &Receipt| it.bytes.clone())? } else { None };
+        let receipt = match earlier.filter(still_holds) {
             Some(receipt) => {
                 observer(Event::Advanced { files: receipt.loaded, rows: receipt.rows.iter().sum() });
                 summary.resumed = true;
                 receipt
             }
-            None => staging.write(name, |drafts| write(plan, unit, first_id, &formats, drafts, observer))?,
+            None => {
+                let drafts = staging.drafts(name)?;
+                let receipt = write(plan, unit, first_id, &formats, &drafts, observer)?;
+                staging.keep(name, drafts, &receipt).map(|()| receipt)?
+            }
         };
         summary.files_loaded += receipt.loaded;
         summary.bytes += receipt.bytes.iter().sum::<u64>();
@@ -66,13 +78,14 @@ fn write(
     drafts: &[Draft],
     observer: Observer,
 ) -> Result<Receipt> {
-    let failed = |draft: &Draft, cause| Error::Write { path: draft.path.clone(), cause };
+    let failed = |draft: &Draft, cause| Error::Write { path: draft.place().path().to_owned(), cause };
     let writers =
-        formats.iter().zip(drafts).map(|(format, it)| Writer::new(format, &it.file).map_err(|e| failed(it, e)));
+        formats.iter().zip(drafts).map(|(format, it)| Writer::new(format, it.file()).map_err(|e| failed(it, e)));
     let mut writers = writers.collect::<Result<Vec<_>>>()?;
     let (mut loaded, mut rejected, mut versions, mut rows) = (0, Vec::new(), Vec::new(), vec![0; formats.len()]);
     for ranges in plan.batches(unit).chunks(BATCHES_PER_THREAD * rayon::current_num_threads()) {
-        let batches: Vec<_> = ranges.par_iter().with_max_len(1).map(|range| plan.files.read(range.clone())).collect();
+        let batches = ranges.par_iter().with_max_len(1).map(|range| plan.files.read(range.clone()));
+        let batches = batches.collect::<store::Result<Vec<_>>>()?;
         let mut ids = Vec::new();
         for batch in &batches {
             ids.push(first_id + loaded as i64);
@@ -96,7 +109,7 @@ fn write(
         observer(Event::Advanced { files, rows: rows.iter().sum::<u64>() - before });
     }
     let finish = |(writer, draft): (Writer<&std::fs::File>, &Draft)| {
-        Ok(writer.finish().map_err(|cause| failed(draft, cause))?.stream_position().at(&draft.path)?)
+        Ok(writer.finish().map_err(|cause| failed(draft, cause))?.stream_position().at(draft.place().path())?)
     };
     let bytes = writers.into_par_iter().zip(drafts).map(finish).collect::<Result<_>>()?;
     Ok(Receipt { version: versions.into_iter().sum(), first_id, loaded, rejected, rows, bytes })

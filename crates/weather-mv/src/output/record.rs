@@ -1,4 +1,4 @@
-//! The record of one load into a folder. Writing it is what commits the load.
+//! The record of one load into a folder or a table. Writing it is what commits the load.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,10 +12,14 @@ use crate::Notice;
 use crate::plan::{Extract, Growth, History, Request, Version};
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Record {
+pub(crate) struct Record {
     pub import_time: Timestamp,
     pub request: Arc<Request>,
+    /// The columns of the output with this load.
     pub schema: Schema,
+    /// Whether some of its parts have fewer or narrower ones.
+    #[serde(default)]
+    pub is_uneven: bool,
     pub parts: Vec<Part>,
     pub sources: Vec<LoadedSource>,
     pub rejected: Vec<Notice>,
@@ -24,17 +28,24 @@ pub(super) struct Record {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Part {
+pub(crate) struct Part {
     /// Its name in the output folder.
     pub name: String,
+    /// The name of the folder in which it was staged.
+    #[serde(default = "usual_staging")]
+    pub staging: String,
     /// The name of its unit, under which it was staged.
     pub unit: Digest,
     pub rows: u64,
     pub bytes: u64,
 }
 
+fn usual_staging() -> String {
+    super::destination::STAGING.to_owned()
+}
+
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct LoadedSource {
+pub(crate) struct LoadedSource {
     pub object: Object,
     pub content: Digest,
     pub extract: Extract,
@@ -46,7 +57,8 @@ pub(super) struct LoadedSource {
 
 impl Record {
     /// Adds the load to `history`, but not the files that have lost a part: `present` says which parts exist.
-    pub fn add_to(self, history: &mut History, present: &[bool]) {
+    pub fn add_to(self, history: &mut History, number: u32, present: &[bool]) {
+        (history.loads, history.last_rejected) = (history.loads.max(number), self.rejected);
         for object in self.restamped {
             if let Some(newest) = history.versions.get_mut(&object.uri).and_then(|versions| versions.last_mut()) {
                 newest.object = object;
@@ -55,6 +67,7 @@ impl Record {
         for LoadedSource { object, content, extract, growth, parts, .. } in self.sources {
             if present.get(parts).is_some_and(|parts| !parts.contains(&false)) {
                 let version = Version {
+                    load: number,
                     object,
                     content,
                     extract,
@@ -66,6 +79,8 @@ impl Record {
             }
         }
         if present.contains(&true) {
+            let first = history.first_schema.get_or_insert_with(|| self.schema.clone());
+            history.is_uneven |= self.is_uneven || !first.reads_like(&self.schema);
             history.schema = self.schema;
         }
     }

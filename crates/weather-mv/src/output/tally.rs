@@ -7,9 +7,10 @@ use store::Digest;
 
 use crate::plan::Plan;
 use crate::run::{Outcome, Receipt};
-use crate::{Event, Notice, Observer, Summary};
+use crate::sources::Sources;
+use crate::{Event, Notice, Observer, Result, Summary};
 
-pub(super) struct Tally {
+pub(crate) struct Tally {
     /// The units whose parts are published.
     pub units: Vec<usize>,
     /// For each source that was loaded, the digest of its content and its place among those parts.
@@ -17,7 +18,13 @@ pub(super) struct Tally {
 }
 
 /// Also completes the `summary`. A piece of a large file has a part to itself, which goes if any piece failed.
-pub(super) fn tally(plan: &Plan, receipts: &[Receipt], summary: &mut Summary, observer: Observer) -> Tally {
+pub(crate) fn tally(
+    plan: &Plan,
+    receipts: &[Receipt],
+    sources: &Sources,
+    summary: &mut Summary,
+    observer: Observer,
+) -> Result<Tally> {
     let outcomes = |unit: usize| plan.units[unit].pieces.iter().map(|piece| piece.source).zip(&receipts[unit].outcomes);
     let mut rejected = BTreeMap::new();
     for (source, outcome) in (0..receipts.len()).flat_map(outcomes) {
@@ -27,9 +34,12 @@ pub(super) fn tally(plan: &Plan, receipts: &[Receipt], summary: &mut Summary, ob
     }
     let first_pieces = plan.units.iter().flat_map(|unit| &unit.pieces).filter(|piece| piece.slices.start == 0);
     for piece in first_pieces.filter(|piece| piece.slices.end < plan.sources[piece.source].slices) {
-        let object = &plan.sources[piece.source].object;
-        rejected.extend(object.check_unchanged().err().map(|cause| (piece.source, Notice::new(&object.uri, cause))));
+        let source = &plan.sources[piece.source];
+        rejected.extend(
+            sources.check_unchanged(source).err().map(|it| (piece.source, Notice::new(&source.object.uri, it))),
+        );
     }
+    sources.check_reachable()?;
     let mut tally = Tally { units: Vec::new(), sources: BTreeMap::new() };
     for (unit, receipt) in receipts.iter().enumerate() {
         if outcomes(unit).all(|(source, _)| rejected.contains_key(&source)) {
@@ -53,5 +63,5 @@ pub(super) fn tally(plan: &Plan, receipts: &[Receipt], summary: &mut Summary, ob
     rejected.values().for_each(|notice| observer(Event::Rejected(notice)));
     summary.rejected.extend(rejected.into_values());
     summary.rejected.sort();
-    tally
+    Ok(tally)
 }

@@ -5,16 +5,27 @@ use std::io;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use store::{Digest, Object, Share};
+use store::{Content, Digest, Object, Share};
 use table::Schema;
 
-use super::{Extract, Growth, Request};
+use super::{Extract, Growth, Plan, Request};
+use crate::Notice;
 
 /// The loads of an output so far.
 #[derive(Default)]
 pub(crate) struct History {
+    /// The number of the last.
+    pub loads: u32,
     /// The columns of the latest parts.
     pub schema: Schema,
+    /// Those of the oldest, and whether any parts have others.
+    pub first_schema: Option<Schema>,
+    pub is_uneven: bool,
+    /// Whether a file whose types conflict with the output's stops the load, in place of being rejected.
+    pub is_strict: bool,
+    pub last_rejected: Vec<Notice>,
+    /// What the user should know of loads that others have left unfinished.
+    pub notes: Vec<Notice>,
     /// For each file, its versions from the oldest to the newest.
     pub versions: HashMap<String, Vec<Version>>,
     /// The import time of the run that this one finishes, if it was interrupted.
@@ -23,6 +34,8 @@ pub(crate) struct History {
 
 /// One load of one file.
 pub(crate) struct Version {
+    /// The number of the load.
+    pub load: u32,
     /// The file as it was last seen with this content.
     pub object: Object,
     pub content: Digest,
@@ -52,41 +65,77 @@ pub(super) enum Verdict {
 }
 
 impl History {
-    pub(super) fn compare(&self, object: &Object, request: &Request) -> io::Result<Comparison<'_>> {
-        let versions = self.versions.get(&object.uri).map_or(&[][..], Vec::as_slice);
+    /// Forgets all files, as when the output has been emptied.
+    pub fn forget(&mut self) {
+        (self.versions, self.last_rejected) = Default::default();
+    }
+
+    /// Whether one of the plan's files has been loaded since it was made.
+    pub fn has_overtaken(&self, plan: &Plan) -> bool {
+        plan.sources.iter().any(|source| self.versions_of(&source.object).last().is_some_and(|it| it.load > plan.after))
+    }
+
+    fn versions_of(&self, object: &Object) -> &[Version] {
+        self.versions.get(&object.uri).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether the file is known to be loaded as the request asks, without a byte of it being read.
+    pub fn holds(&self, object: &Object, request: &Request) -> bool {
+        let unread = || Err(io::ErrorKind::WouldBlock.into());
+        self.compare(object, request, unread).is_ok_and(|comparison| comparison.was_loaded_by(request))
+    }
+
+    /// The `content` is asked for only if nothing else tells whether it has changed.
+    pub(super) fn compare(
+        &self,
+        object: &Object,
+        request: &Request,
+        content: impl FnOnce() -> io::Result<Content>,
+    ) -> io::Result<Comparison<'_>> {
+        let versions = self.versions_of(object);
         let mut comparison = Comparison { versions, standing: Vec::new(), is_restamped: false };
-        let Some(newest) = versions.last().filter(|newest| newest.object.size == object.size) else {
-            return Ok(comparison);
-        };
+        // A remote store has neither a size nor a stamp.
+        let can_match =
+            |newest: &&Version| newest.object.size == object.size && !(object.is_tree && object.is_remote());
+        let Some(newest) = versions.last().filter(can_match) else { return Ok(comparison) };
         if newest.object != *object {
-            if object.open()?.digest(&Share::WHOLE)? != newest.content {
+            let digest = || match content()? {
+                Content::File(blob) => Digest::of_blob(&blob, &Share::WHOLE),
+                tree => tree.digest(object, &Share::WHOLE),
+            };
+            if newest.content == newest.object.stand_in() || digest()? != newest.content {
                 return Ok(comparison);
             }
             comparison.is_restamped = true;
         }
-        comparison.standing = self.standing(versions, request);
+        let unchanged = versions.iter().rev().take_while(|version| version.content == newest.content);
+        comparison.standing = unchanged.filter(|version| self.stands(version, request)).collect();
         Ok(comparison)
     }
 
-    /// The versions since the content last changed other than by growing, unless the request supersedes them.
-    fn standing<'a>(&self, versions: &'a [Version], request: &Request) -> Vec<&'a Version> {
-        let unchanged =
-            versions.chunk_by(|older, newer| older.content == newer.content || newer.growth.from.is_some()).next_back();
+    /// Whether the request leaves this version in force, and does not ask to supersede it.
+    fn stands(&self, version: &Version, request: &Request) -> bool {
         let wanted_time = request.import_time.or(self.resumed.filter(|_| request.reload));
-        let stands = |version: &&Version| {
-            wanted_time.map_or(!request.reload, |time| {
-                time == version.import_time && (!request.reload || self.resumed.is_some())
-            })
-        };
-        unchanged.into_iter().flatten().filter(stands).collect()
+        wanted_time
+            .map_or(!request.reload, |time| time == version.import_time && (!request.reload || self.resumed.is_some()))
     }
 
-    /// For a store that has had times appended since it was loaded, the earlier loads, which then still stand.
-    pub(super) fn before_growth(&self, object: &Object, last_time: Option<i64>, request: &Request) -> Vec<&Version> {
-        let versions = self.versions.get(&object.uri).filter(|_| object.is_tree).map_or(&[][..], Vec::as_slice);
-        let has_grown =
-            versions.last().and_then(|newest| newest.growth.last_time).is_some_and(|before| Some(before) < last_time);
-        if has_grown { self.standing(versions, request) } else { Vec::new() }
+    /// For each selection that has been loaded from a Zarr store, its last whole load and those that appended to it.
+    pub(super) fn by_selection(&self, object: &Object, request: &Request) -> Vec<Vec<&Version>> {
+        let (mut places, mut chains) = (HashMap::new(), Vec::<Vec<&Version>>::new());
+        for version in self.versions_of(object) {
+            let place = *places.entry(Digest::of_json(&version.request.selection)).or_insert(chains.len());
+            chains.resize_with(chains.len().max(place + 1), Vec::new);
+            if version.growth.from.is_none() {
+                chains[place].clear();
+            } else if chains[place].last().is_none_or(|it| !it.is_continued_by(version)) {
+                // A load in between has lost a part.
+                continue;
+            }
+            chains[place].push(version);
+        }
+        chains.retain(|chain| chain.last().is_some_and(|newest| self.stands(newest, request)));
+        chains
     }
 }
 
@@ -103,7 +152,7 @@ impl Comparison<'_> {
     pub fn verdict(&self, extract: &Extract) -> Verdict {
         if self.standing.iter().any(|version| version.extract == *extract) {
             Verdict::Skip
-        } else if self.standing.iter().any(|version| version.overlaps(extract)) {
+        } else if self.standing.iter().any(|version| version.overlaps(extract.times)) {
             Verdict::Clash
         } else {
             Verdict::Load
@@ -112,7 +161,11 @@ impl Comparison<'_> {
 }
 
 impl Version {
-    pub(super) fn overlaps(&self, extract: &Extract) -> bool {
-        self.extract.times.zip(extract.times).is_none_or(|(ours, theirs)| ours.0 <= theirs.1 && theirs.0 <= ours.1)
+    fn is_continued_by(&self, next: &Self) -> bool {
+        self.growth.last_time.map(|last| last + 1) == next.growth.from.map(|from| from.as_microsecond())
+    }
+
+    pub(super) fn overlaps(&self, times: Option<(i64, i64)>) -> bool {
+        self.extract.times.zip(times).is_none_or(|(ours, theirs)| ours.0 <= theirs.1 && theirs.0 <= ours.1)
     }
 }

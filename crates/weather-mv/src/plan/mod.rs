@@ -1,18 +1,19 @@
 //! The first step of a load: which files to load, with which columns, in which units of work.
 
+mod examine;
 mod history;
 mod survey;
 mod units;
 
 use std::ops::Range;
 
-use grids::Selection;
+use grids::{Fingerprint, Selection};
 pub(crate) use history::{History, Version};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use store::{Digest, Object, Share};
 pub(crate) use survey::{Survey, survey};
-use table::Schema;
+use table::{Format, Schema};
 pub(crate) use units::one_unit;
 
 use crate::Summary;
@@ -31,8 +32,16 @@ pub(crate) struct Request {
 pub(crate) struct Plan {
     pub request: Request,
     pub import_time: Timestamp,
+    #[serde(default = "Timestamp::now")]
+    pub created: Timestamp,
+    /// The number of the last load that the output was known to have.
+    #[serde(default)]
+    pub after: u32,
     /// Every part has all of these columns.
     pub schema: Schema,
+    /// The same under the names and with the types of a BigQuery table, if that is where they go.
+    #[serde(default)]
+    pub bigquery_schema: Option<Schema>,
     pub sources: Vec<PlannedSource>,
     pub units: Vec<Unit>,
 }
@@ -49,6 +58,9 @@ pub(crate) struct PlannedSource {
     pub extract: Extract,
     /// Whether the output holds rows of the file that these supersede.
     pub is_new_version: bool,
+    /// Whether it is compressed or an archive.
+    #[serde(default)]
+    pub is_packed: bool,
     pub growth: Growth,
     /// The fields that the file has, and how many of them are selected.
     pub fields: (usize, usize),
@@ -68,6 +80,9 @@ pub(crate) struct Growth {
     pub last_time: Option<i64>,
     /// If only the times that had been appended were loaded, when those start.
     pub from: Option<Timestamp>,
+    /// Of all that the selection takes up to the latest time, in this load and those that it continues.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<Fingerprint>,
 }
 
 /// What a selection takes from one file. Selections that are spelled differently can take the same.
@@ -93,13 +108,27 @@ pub(crate) struct Piece {
 }
 
 impl Plan {
+    /// The columns as the parts have them.
+    pub fn stored_schema(&self) -> &Schema {
+        self.bigquery_schema.as_ref().unwrap_or(&self.schema)
+    }
+
+    pub fn format(&self) -> Format {
+        self.bigquery_schema.as_ref().map_or_else(|| Format::new(&self.schema), Format::basic)
+    }
+
     /// A name for each unit that follows from all that decides its rows. Work under that name need not be redone.
     pub fn unit_names(&self) -> Vec<Digest> {
-        let shared =
-            Digest::of_json(&(env!("CARGO_PKG_VERSION"), &self.request.selection, self.import_time, &self.schema));
+        let shared = Digest::of_json(&(
+            env!("CARGO_PKG_VERSION"),
+            &self.request.selection,
+            self.import_time,
+            self.stored_schema(),
+        ));
+        let identity = |source: &PlannedSource| Digest::of_json(&(&source.object, source.growth));
         let name = |unit: &Unit| {
             let pieces: Vec<_> =
-                unit.pieces.iter().map(|piece| (&self.sources[piece.source].object, &piece.slices)).collect();
+                unit.pieces.iter().map(|piece| (identity(&self.sources[piece.source]), &piece.slices)).collect();
             Digest::of_json(&(shared, pieces))
         };
         self.units.iter().map(name).collect()

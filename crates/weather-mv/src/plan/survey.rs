@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use grids::{Outline, Selection, columns};
+use grids::columns;
 use jiff::Timestamp;
 use rayon::prelude::*;
-use store::{Digest, Listing, Object};
-use table::Field;
+use store::{Listing, Object};
+use table::{Field, Schema};
 
-use super::history::{History, Verdict};
-use super::{Extract, Growth, Plan, PlannedSource, Request, units};
-use crate::sources::Sources;
+use super::examine::{Examiner, Finding};
+use super::{History, Plan, Request, units};
+use crate::sources::{Sources, on_fitting_threads};
 use crate::{Error, Event, Notice, Observer, Result, Summary};
 
 /// The outlines of this many files are in memory at once.
@@ -27,14 +27,6 @@ pub(crate) struct Survey {
     pub restamped: Vec<Object>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "nearly every file is of the largest kind")]
-enum Finding {
-    Held,
-    Clash,
-    Outside(Outline),
-    Load(Outline, PlannedSource),
-}
-
 pub(crate) fn survey(
     listing: &Listing,
     request: &Request,
@@ -48,11 +40,21 @@ pub(crate) fn survey(
     schema.unite(&columns::provenance()).map_err(|error| Error::Selection(error.to_string()))?;
     let mut surveyor = Surveyor {
         survey: Survey {
-            plan: Plan { request: request.clone(), import_time, schema, sources: Vec::new(), units: Vec::new() },
+            plan: Plan {
+                request: request.clone(),
+                import_time,
+                created: Timestamp::now(),
+                after: history.loads,
+                schema,
+                bigquery_schema: None,
+                sources: Vec::new(),
+                units: Vec::new(),
+            },
             summary: Summary { import_time, resumed: history.resumed.is_some(), ..Summary::default() },
             restamped: Vec::new(),
         },
         observer,
+        fixed: history.is_strict.then_some(&history.schema),
         last_fields: Vec::new(),
         variables: BTreeSet::new(),
         found: BTreeSet::new(),
@@ -63,9 +65,25 @@ pub(crate) fn survey(
     for (uri, cause) in &listing.unreadable {
         surveyor.reject(uri, cause);
     }
-    for objects in listing.objects.chunks(BATCH_FILES) {
-        let look = |object| (look_at(object, request, import_time, history, sources), observer(Event::Surveyed)).0;
-        for (object, finding) in objects.iter().zip(objects.par_iter().map(look).collect::<Vec<_>>()) {
+    let examiner = Examiner { request, import_time, history, sources };
+    let look = |object| {
+        let finding = examiner.examine(object);
+        sources.set_aside(object, matches!(finding, Ok((Finding::Load(..), _))));
+        observer(Event::Surveyed);
+        finding
+    };
+    // The first bytes of the next batch are on their way while this one is read.
+    let fetch = |objects: &[Object]| {
+        let lacking =
+            objects.iter().filter(|it| it.is_remote() && !history.holds(it, request) && !sources.fetch_for_survey(it));
+        lacking.count() == 0
+    };
+    let mut batches = listing.objects.chunks(BATCH_FILES).map(|objects| (objects, fetch(objects))).peekable();
+    while let Some((objects, are_at_hand)) = batches.next() {
+        batches.peek();
+        let findings = on_fitting_threads(are_at_hand, || objects.par_iter().map(look).collect::<Vec<_>>());
+        sources.check_reachable()?;
+        for (object, finding) in objects.iter().zip(findings) {
             match finding {
                 Ok((finding, is_restamped)) => {
                     surveyor.survey.restamped.extend(is_restamped.then(|| object.clone()));
@@ -78,78 +96,12 @@ pub(crate) fn survey(
     surveyor.finish()
 }
 
-/// What to do with a file, and whether it has merely been touched since it was loaded.
-fn look_at(
-    object: &Object,
-    request: &Request,
-    import_time: Timestamp,
-    history: &History,
-    sources: &Sources,
-) -> grids::Result<(Finding, bool)> {
-    let mut comparison = history.compare(object, request)?;
-    if comparison.was_loaded_by(request) {
-        return Ok((Finding::Held, comparison.is_restamped));
-    }
-    // A file that is still being written would be blamed for the wrong thing.
-    let open =
-        |from| sources.open(object, from).or_else(|cause| object.check_unchanged().map_err(Into::into).and(Err(cause)));
-    let mut opened = open(None)?;
-    let mut growth = Growth { last_time: opened.source.outline().last_time, from: None };
-    if comparison.standing.is_empty() {
-        comparison.standing = history.before_growth(object, growth.last_time, request);
-        if let Some(loaded) = comparison.same_selection(request).filter_map(|version| version.growth.last_time).max() {
-            growth.from = Timestamp::from_microsecond(loaded + 1).ok();
-            opened = open(growth.from)?;
-            if opened.source.outline().rows == 0 {
-                return Ok((Finding::Held, false));
-            }
-        }
-    }
-    let mut outline = opened.source.outline().clone();
-    let Selection { area, sites, options, grid_file, .. } = &request.selection;
-    let keys: BTreeSet<_> = outline.fields.iter().map(|field| &field.key).collect();
-    let extract = Extract {
-        digest: Digest::of_json(&(keys, area, sites, options, grid_file, outline.rows)),
-        times: outline.times,
-    };
-    let finding = match comparison.verdict(&extract) {
-        _ if outline.rows == 0 => Finding::Outside(outline),
-        Verdict::Skip => Finding::Held,
-        Verdict::Clash => Finding::Clash,
-        Verdict::Load => {
-            sources.offer(object, &opened);
-            let superseded = || comparison.versions.iter().filter(|version| version.overlaps(&extract));
-            if superseded().any(|version| version.import_time == import_time) {
-                outline.notes.push(
-                    "an earlier version has the same data_import_time, so nothing tells their rows apart".to_owned(),
-                );
-            }
-            let Outline { slices, rows, values, first_time, .. } = outline;
-            let (is_new_version, fields) =
-                (superseded().next().is_some(), (outline.fields_read, outline.fields_written));
-            Finding::Load(
-                outline,
-                PlannedSource {
-                    object: object.clone(),
-                    slices,
-                    rows,
-                    values,
-                    first_time,
-                    extract,
-                    is_new_version,
-                    growth,
-                    fields,
-                },
-            )
-        }
-    };
-    Ok((finding, comparison.is_restamped))
-}
-
 /// Gathers the findings in the order of the files.
 struct Surveyor<'a> {
     survey: Survey,
     observer: Observer<'a>,
+    /// The columns with which a conflict stops the load.
+    fixed: Option<&'a Schema>,
     /// The columns of the file before, which the next one usually has too.
     last_fields: Vec<Field>,
     variables: BTreeSet<String>,
@@ -190,6 +142,12 @@ impl Surveyor<'_> {
             Finding::Load(mut outline, source) => {
                 if outline.fields != self.last_fields {
                     if let Err(cause) = plan.schema.unite(&outline.fields) {
+                        if self.fixed.is_some_and(|fixed| fixed.clone().unite(&outline.fields).is_err()) {
+                            return Err(Error::Conflict {
+                                table: "the table".to_owned(),
+                                cause: format!("{}: {cause}", object.uri),
+                            });
+                        }
                         self.reject(&object.uri, cause);
                         return Ok(());
                     }

@@ -61,6 +61,7 @@ mod tests {
             first_time: None,
             extract: Extract { digest: Digest::default(), times: None },
             is_new_version: false,
+            is_packed: false,
             growth: Default::default(),
             fields: (1, 1),
         };

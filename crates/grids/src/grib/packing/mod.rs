@@ -89,6 +89,17 @@ impl Data {
         matches!(self.packing.method, Method::Simple)
     }
 
+    /// The bytes that [`read`](Self::read) needs.
+    pub fn extents(&self, wanted: &Range<usize>) -> impl Iterator<Item = Range<u64>> {
+        let mut values = self.values.clone();
+        if self.is_seekable() && self.bitmap.is_none() {
+            let bits = u64::from(self.packing.bits);
+            values =
+                values.start + wanted.start as u64 / 8 * bits..values.start + (wanted.end as u64 * bits).div_ceil(8);
+        }
+        self.bitmap.clone().into_iter().chain([values])
+    }
+
     /// The values of the stored points that are `wanted`.
     pub fn read(&self, blob: &Blob, grid: &Grid, wanted: Range<usize>) -> Result<Column> {
         let (Packing { bits, scale, method }, points) = (&self.packing, grid.points());

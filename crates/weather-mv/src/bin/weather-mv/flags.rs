@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{ArgAction, Parser};
-use weather_mv::{Area, Dates, Error, Geometry, GribLayout, Load, Result, Site, parse_time};
+use weather_mv::{Area, Dates, Error, Geometry, GribLayout, Load, Output, Partitioning, Result, Site, parse_time};
 
 const EXAMPLES: &str = "\
 Other commands, each with its own --help:
@@ -16,20 +16,21 @@ Other commands, each with its own --help:
 Examples:
   weather-mv -i 'era5/*.grib' -o out
   weather-mv -i era5/ -o out --variables t2m u10 --area 49.34 -124.68 24.74 -66.95
+  weather-mv -i 'gs://bucket/*.nc' -o PROJECT.DATASET.TABLE --temp_location gs://bucket/tmp
   duckdb -c \"SELECT time, avg(t2m) FROM 'out/*.parquet' GROUP BY 1\"
 
 Exit status: 0 loaded, 1 failed, 2 wrong usage, 3 finished but some files were rejected.";
 
-/// Loads GRIB, NetCDF, Zarr and GeoTIFF into Parquet tables that you query with SQL.
+/// Loads GRIB, NetCDF, Zarr and GeoTIFF into Parquet or BigQuery tables that you query with SQL.
 #[derive(Parser)]
 #[command(name = "weather-mv", version, after_help = EXAMPLES, rename_all = "snake_case")]
 #[command(args_override_self = true, arg_required_else_help = true, max_term_width = 110)]
 pub struct Flags {
-    /// Files, folders, globs or prefixes
+    /// Files, folders, globs or prefixes: local, gs://, s3://, az:// or https://
     #[arg(short = 'i', long, required = true, num_args = 1.., action = ArgAction::Set)]
     uris: Vec<String>,
 
-    /// A folder to append Parquet parts to, or one file whose name ends in .parquet
+    /// A folder to append Parquet parts to, one file whose name ends in .parquet, or PROJECT.DATASET.TABLE
     #[arg(short, long, value_name = "OUTPUT")]
     output_table: String,
 
@@ -58,7 +59,7 @@ pub struct Flags {
     #[arg(long, value_name = "JSON", help_heading = "Selection")]
     xarray_open_dataset_kwargs: Option<String>,
 
-    /// Add each row's point, or its point and cell, as GeoParquet shapes [default: none]
+    /// Add each row's point, or its point and cell, as shapes [default: none, but polygon in BigQuery]
     #[arg(long, value_parser = ["none", "point", "polygon"], ignore_case = true, help_heading = "Columns")]
     geometry: Option<String>,
 
@@ -97,6 +98,9 @@ pub struct Flags {
     #[command(flatten)]
     pub running: Running,
 
+    #[command(flatten)]
+    bigquery: BigQuery,
+
     #[arg(long, hide = true)]
     zarr_kwargs: Option<String>,
 
@@ -110,6 +114,45 @@ pub struct Flags {
 
     #[command(flatten)]
     _accepted: Accepted,
+}
+
+#[derive(clap::Args)]
+#[command(rename_all = "snake_case")]
+struct BigQuery {
+    /// A folder in Cloud Storage to stage Parquet in [default: upload directly]
+    #[arg(long, value_name = "URI", help_heading = "BigQuery")]
+    temp_location: Option<String>,
+
+    /// The project that runs the jobs, and that of DATASET.TABLE [default: the table's]
+    #[arg(long, help_heading = "BigQuery")]
+    project: Option<String>,
+
+    /// Partition a new table by none, hour, day, month or year, or such as day:valid_time [default: month]
+    #[arg(long, value_name = "UNIT", help_heading = "BigQuery")]
+    partition_by: Option<Partitioning>,
+
+    /// Cluster a new table by up to four columns, or by none [default: time valid_time geo_point]
+    #[arg(long, value_name = "COLUMN", num_args = 1.., value_delimiter = ',', action = ArgAction::Set, help_heading = "BigQuery")]
+    cluster_by: Option<Vec<String>>,
+
+    /// Stage in a bucket that is not where the dataset is
+    #[arg(short, long, help_heading = "BigQuery")]
+    skip_region_validation: bool,
+}
+
+impl BigQuery {
+    fn output(&self, name: &str) -> Result<Output> {
+        let mut output = Output::parse(name, self.project.as_deref())?;
+        if let Output::BigQuery(table) = &mut output {
+            let is_column = |name: &&str| !name.is_empty() && !name.eq_ignore_ascii_case("none");
+            let columns = |names: &Vec<String>| {
+                names.iter().map(|name| name.trim()).filter(is_column).map(str::to_owned).collect()
+            };
+            (table.temp_location, table.skips_region_check) = (self.temp_location.clone(), self.skip_region_validation);
+            (table.partitioning, table.clustering) = (self.partition_by.clone(), self.cluster_by.as_ref().map(columns));
+        }
+        Ok(output)
+    }
 }
 
 /// The flags of every kind of load.
@@ -141,22 +184,16 @@ impl Running {
 struct Accepted {
     #[arg(long, hide = true)]
     infer_schema: bool,
-    #[arg(short, long, hide = true)]
-    skip_region_validation: bool,
     #[arg(long, hide = true)]
     skip_creating_geo_data_parquet: bool,
     #[arg(long, hide = true)]
     use_local_code: bool,
     #[arg(long, hide = true)]
     zarr: bool,
-    #[arg(long, hide = true)]
+    #[arg(long, hide = true, alias = "coordinate_chunk_size")]
     rows_chunk_size: Option<u64>,
     #[arg(long, hide = true)]
     geo_data_parquet_path: Option<String>,
-    #[arg(long, hide = true)]
-    temp_location: Option<String>,
-    #[arg(long, hide = true)]
-    project: Option<String>,
     #[arg(long, hide = true)]
     region: Option<String>,
     #[arg(long, hide = true)]
@@ -168,7 +205,7 @@ struct Accepted {
 impl Flags {
     pub fn to_load(&self) -> Result<Load> {
         let in_flag = |flag: &'static str| move |error| Error::Usage(format!("--{flag}: {error}"));
-        let mut load = Load::new(&self.uris, self.output_table.parse()?);
+        let mut load = Load::new(&self.uris, self.bigquery.output(&self.output_table)?);
         let selection = &mut load.selection;
         selection.variables =
             self.variables.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect();
@@ -186,6 +223,8 @@ impl Flags {
             selection.geometry = Geometry::Polygon;
         } else if is(&self.geometry, "point") || self.skip_creating_polygon {
             selection.geometry = Geometry::Point;
+        } else if is(&self.geometry, "none") {
+            selection.geometry = Geometry::None;
         }
         if is(&self.grib_layout, "wide") && !self.disable_grib_schema_normalization {
             selection.grib_layout = GribLayout::Wide;

@@ -54,7 +54,10 @@ fn load_grids(flags: &Flags) -> weather_mv::Result<Vec<Notice>> {
         drop(progress);
         // A reader that has seen enough, such as `head`, is no failure.
         let mut out = std::io::stdout().lock();
-        report::preview(&preview).iter().try_for_each(|line| writeln!(out, "{}", text::printable(line))).ok();
+        report::preview(&preview, &load.output)
+            .iter()
+            .try_for_each(|line| writeln!(out, "{}", text::printable(line)))
+            .ok();
         return Ok(preview.summary.rejected);
     }
     let summary = load.run(&observer)?;

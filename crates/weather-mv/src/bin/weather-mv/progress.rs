@@ -41,6 +41,10 @@ impl Progress {
         let say = |line: &str| self.bar.suspend(|| text::tell(line));
         match event {
             Event::Waiting => return say("Waiting for another run that is writing to this output."),
+            Event::Overtaken => return say("Another run has loaded some of these files meanwhile; planning again."),
+            Event::Delivering { jobs } if !self.is_quiet && jobs > 0 => {
+                return say(&format!("Sending the rows to BigQuery in {}.", counted(jobs as u64, "job")));
+            }
             Event::Rejected(Notice { uri, message, .. }) => {
                 if state.rejected.insert(uri.clone()) {
                     say(&format!("rejected {uri}: {message}"));

@@ -91,7 +91,7 @@ impl Command {
 
 impl LoadFlags {
     fn load(self, kind: RainfallKind, source: String) -> Result<Vec<Notice>> {
-        let dataset = store::with_home(self.dataset_root.strip_prefix("file://").unwrap_or(&self.dataset_root));
+        let dataset = store::local_path(&self.dataset_root);
         let mut load = RainfallLoad::new(kind, source, dataset);
         (load.max_files, load.overwrite, load.threads) = (self.max_files, self.overwrite, self.running.threads());
         let (started, progress) = (Instant::now(), Progress::new(self.running.is_quiet()));

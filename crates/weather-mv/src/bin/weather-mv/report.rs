@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use gcp::bigquery::Type;
 use indicatif::{DecimalBytes, HumanCount};
 use weather_mv::{NamedField, Output, Preview, Summary};
 
@@ -36,17 +37,16 @@ pub fn summary(summary: &Summary, output: &Output, elapsed: Duration) -> Vec<Str
     lines
 }
 
-pub fn preview(Preview { files, summary, .. }: &Preview) -> Vec<String> {
+pub fn preview(Preview { files, summary, .. }: &Preview, output: &Output) -> Vec<String> {
     let mut lines = vec!["Files:".to_owned()];
     lines.extend(files.iter().map(|(uri, rows)| format!("  {uri}  {}", counted(*rows, "row"))));
     lines.push("Columns:".to_owned());
     let columns = summary.schema.columns();
     let width = columns.iter().map(|column| column.name.len()).max().unwrap_or(0);
     lines.extend(columns.iter().map(|NamedField { name, field }| {
-        let units = field.units.as_ref().map(|units| format!(" [{units}]")).unwrap_or_default();
-        format!("  {name:width$}  {:9}  {}{units}", field.kind, field.description.as_deref().unwrap_or_default())
-            .trim_end()
-            .to_owned()
+        let kind =
+            if let Output::BigQuery(_) = output { Type::of(field.kind).to_string() } else { field.kind.to_string() };
+        format!("  {name:width$}  {kind:9}  {}", field.label()).trim_end().to_owned()
     }));
     lines.push(format!("Would load {} (about {}). Nothing was written.", totals(summary), DecimalBytes(summary.bytes)));
     lines.extend(remarks(summary));
@@ -87,6 +87,7 @@ pub fn query(output: &Output, union_by_name: bool) -> Option<String> {
     let (path, parts) = match output {
         Output::Folder(path) => (path, "/*.parquet"),
         Output::File(path) => (path, ""),
+        Output::BigQuery(_) => return Some(format!("bq query --nouse_legacy_sql 'SELECT count(*) FROM `{output}`'")),
         _ => return None,
     };
     let literal = |c: char| if matches!(c, '*' | '?' | '[') { format!("[{c}]") } else { c.to_string() };

@@ -1,25 +1,29 @@
 //! The second step of a load: turning a unit into one Parquet part.
 
-use std::fs::File;
-use std::io::{Seek, Write};
-use std::path::Path;
+mod ahead;
+
+use std::collections::HashSet;
+use std::io::{self, Seek, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use grids::columns::{FIRST_STEP, IMPORT_TIME, URI};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use store::{AtPath, Digest};
+use store::{AtPath, CHANGED, Digest, Draft};
 use table::{Column, Format, SourceError, Writer};
 
+use self::ahead::Ahead;
 use crate::output::staging::Staging;
 use crate::plan::{Piece, Plan, PlannedSource, Unit};
-use crate::sources::{Opened, Sources};
+use crate::sources::{Opened, Sources, on_fitting_threads};
 use crate::{Error, Event, Observer, Result};
 
 /// Files are opened in batches, on all threads: this many at once, unless they are larger than this together.
 const BATCH_FILES: usize = 32;
 const BATCH_BYTES: u64 = 64 << 20;
+/// The first bytes of remote files are fetched this many batches ahead.
+const BATCHES_AHEAD: usize = 4;
 
 /// What became of a unit.
 #[derive(Debug, Serialize, Deserialize)]
@@ -60,48 +64,72 @@ impl<'a> Runner<'a> {
             files: plan.sources.len(),
             rows: plan.sources.iter().map(|source| source.rows).sum(),
         });
-        Self { plan, sources, observer, format: Format::new(&plan.schema), pieces_left }
+        Self { plan, sources, observer, format: plan.format(), pieces_left }
     }
 
-    /// Runs the units that have no receipt yet. Each thread takes the next unit, and helps the others when none is left.
-    pub fn run_all(&self, staging: &Staging, names: &[Digest]) -> Result<Vec<Receipt>> {
-        let (units, next) = (&self.plan.units, AtomicUsize::new(0));
-        let work = || -> Result<Vec<(usize, Receipt)>> {
-            let turns = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&turn| turn < units.len());
-            turns.map(|turn| Ok((turn, self.run_once(staging, &units[turn], names[turn])?))).collect()
+    /// Runs the units, but not those that an earlier run has `begun` and finished.
+    ///
+    /// Each thread takes the next unit, and helps the others when none is left. Meanwhile its last part is synced or
+    /// uploaded, and the first bytes of the unit that it will probably take next are fetched.
+    pub fn run_all(&self, staging: &Staging, begun: &HashSet<Digest>) -> Result<Vec<Receipt>> {
+        let (units, names, next) = (&self.plan.units, &self.plan.unit_names(), AtomicUsize::new(0));
+        let (is_remote, threads) =
+            (self.plan.sources.iter().any(|it| it.object.is_remote()), rayon::current_num_threads());
+        let work = || {
+            std::thread::scope(|scope| {
+                let (mut receipts, mut keeping) = (Vec::new(), None);
+                let finish =
+                    |task: std::thread::ScopedJoinHandle<Result<_>>| task.join().expect("keeping does not panic");
+                for turn in std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&turn| turn < units.len())
+                {
+                    if is_remote && names.get(turn + threads).is_some_and(|name| !begun.contains(name)) {
+                        scope.spawn(move || store::on_waiting_threads(|| self.fetch_start(&units[turn + threads])));
+                    }
+                    if begun.contains(&names[turn])
+                        && let Some(receipt) = self.finished(staging, &units[turn], names[turn])?
+                    {
+                        receipts.push((turn, receipt));
+                        continue;
+                    }
+                    let drafts = staging.drafts(names[turn])?;
+                    let receipt = self.run(&units[turn], &drafts[0])?;
+                    receipts.extend(keeping.take().map(finish).transpose()?);
+                    keeping = Some(
+                        scope.spawn(move || staging.keep(names[turn], drafts, &receipt).map(|()| (turn, receipt))),
+                    );
+                }
+                receipts.extend(keeping.map(finish).transpose()?);
+                Ok::<_, Error>(receipts)
+            })
         };
         let mut receipts = Vec::new();
         for done in rayon::broadcast(|_| work().inspect_err(|_| next.store(units.len(), Relaxed))) {
             receipts.extend(done?);
         }
         receipts.sort_by_key(|(turn, _)| *turn);
-        staging.sync()?;
         Ok(receipts.into_iter().map(|(_, receipt)| receipt).collect())
     }
 
-    /// Keeps the part of an earlier run, unless a file was rejected, which gets another chance.
-    fn run_once(&self, staging: &Staging, unit: &Unit, name: Digest) -> Result<Receipt> {
-        match staging.finished(name, |receipt: &Receipt| vec![receipt.bytes]) {
-            Some(receipt) if receipt.outcomes.iter().all(|outcome| matches!(outcome, Outcome::Loaded(_))) => {
-                self.conclude(unit, receipt.rows, Told::default());
-                Ok(receipt)
-            }
-            _ => staging.write(name, |drafts| self.run(unit, &drafts[0].file, &drafts[0].path)),
-        }
+    /// The receipt of an earlier run, unless a file was rejected, which gets another chance.
+    fn finished(&self, staging: &Staging, unit: &Unit, name: Digest) -> Result<Option<Receipt>> {
+        let receipt = staging.finished(name, |receipt: &Receipt| vec![receipt.bytes])?;
+        let receipt = receipt.filter(|it| it.outcomes.iter().all(|outcome| matches!(outcome, Outcome::Loaded(_))));
+        Ok(receipt.inspect(|receipt| self.conclude(unit, receipt.rows, Told::default())))
     }
 
-    /// Writes the unit's part to `file`, which is at `path`. It does not sync it.
-    ///
-    /// If a file turns out to be bad, the part is begun again without it.
-    pub fn run(&self, unit: &Unit, mut file: &File, path: &Path) -> Result<Receipt> {
+    /// Writes the unit's part. If a file turns out to be bad, the part is begun again without it.
+    pub fn run(&self, unit: &Unit, draft: &Draft) -> Result<Receipt> {
+        let (mut file, path) = (draft.file(), draft.place().path());
         let mut causes: Vec<Option<String>> = vec![None; unit.pieces.len()];
         let mut told = Told::default();
         loop {
             let (places, pieces): (Vec<_>, Vec<_>) =
                 unit.pieces.iter().enumerate().filter(|(place, _)| causes[*place].is_none()).unzip();
             let written = self.write(&pieces, file, &mut told);
+            self.sources.check_reachable()?;
             let is_input_suspect = matches!(written, Err(table::Error::Source(_) | table::Error::Mismatch(_)));
             let faults: Vec<_> = pieces.par_iter().map(|piece| self.fault_of(piece, is_input_suspect)).collect();
+            self.sources.check_reachable()?;
             if faults.iter().all(Option::is_none) {
                 let (rows, digests) = written.map_err(|cause| Error::Write { path: path.to_owned(), cause })?;
                 let mut digests = digests.into_iter();
@@ -122,7 +150,8 @@ impl<'a> Runner<'a> {
         let mut files = 0;
         for piece in &unit.pieces {
             if self.pieces_left[piece.source].fetch_sub(1, Relaxed) == 1 {
-                self.sources.release(&self.plan.sources[piece.source].object);
+                self.sources.close(&self.plan.sources[piece.source].object);
+                self.sources.set_aside(&self.plan.sources[piece.source].object, false);
                 files += 1;
             }
         }
@@ -133,12 +162,19 @@ impl<'a> Runner<'a> {
         let mut writer = Writer::new(&self.format, sink)?;
         let (mut rows, mut digests, mut rest) = (0, Vec::new(), pieces);
         while !rest.is_empty() {
-            let batch = rest.split_off(..self.batch_length(rest)).expect("a batch is no longer than the rest");
-            let opened: Vec<_> = batch.par_iter().map(|piece| self.open(piece)).collect();
-            for (piece, opened) in batch.iter().zip(opened) {
-                let (opened, digest) = opened.map_err(table::Error::Source)?;
+            let (batch, opened) = self.open_batch(rest).map_err(table::Error::Source)?;
+            rest = &rest[batch.len()..];
+            let mut ahead = Ahead::start(self.fetches(batch, &opened));
+            let digest = |(piece, opened): (&&Piece, &Arc<Opened>)| {
+                opened.content.digest(&self.plan.sources[piece.source].object, &self.plan.share(piece))
+            };
+            let shares: io::Result<Vec<_>> = batch.par_iter().zip(&opened).map(digest).collect();
+            for ((piece, opened), digest) in
+                batch.iter().zip(&opened).zip(shares.map_err(|it| table::Error::Source(it.into()))?)
+            {
                 let provenance = provenance(self.plan, piece.source);
                 for index in piece.slices.clone() {
+                    ahead.advance();
                     let mut slice = opened.source.slice(index).map_err(|cause| table::Error::Source(cause.into()))?;
                     provenance.iter().for_each(|(key, column)| slice.push(key.clone(), column.clone()));
                     rows += slice.rows() as u64;
@@ -146,37 +182,72 @@ impl<'a> Runner<'a> {
                     told.reach(digests.len(), writer.rows_written(), self.observer);
                 }
                 digests.push(digest);
+                self.sources.set_aside(&self.plan.sources[piece.source].object, true);
             }
         }
         writer.finish()?;
         Ok((rows, digests))
     }
 
-    fn batch_length(&self, pieces: &[&Piece]) -> usize {
-        let mut bytes = 0;
-        let fitting = pieces.iter().take(BATCH_FILES).take_while(|piece| {
-            bytes += self.plan.sources[piece.source].object.size;
-            bytes <= BATCH_BYTES
-        });
-        fitting.count().max(1)
+    /// Opens the first batch of `pieces`, and asks for the first bytes of the next few.
+    fn open_batch<'p>(
+        &self,
+        pieces: &'p [&'p Piece],
+    ) -> std::result::Result<(&'p [&'p Piece], Vec<Arc<Opened>>), SourceError> {
+        let (batch, mut are_at_hand) = (self.batches(pieces, 1), true);
+        for (index, piece) in self.batches(pieces, BATCHES_AHEAD).iter().enumerate() {
+            let source = &self.plan.sources[piece.source];
+            let is_at_hand = self.sources.fetch_for_run(&source.object, piece.slices.len() == source.slices);
+            are_at_hand &= is_at_hand || index >= batch.len();
+        }
+        let open_all = || batch.par_iter().map(|piece| self.open(piece)).collect::<std::result::Result<_, _>>();
+        Ok((batch, on_fitting_threads(are_at_hand, open_all)?))
     }
 
-    fn open(&self, piece: &Piece) -> std::result::Result<(Arc<Opened>, Digest), SourceError> {
-        let PlannedSource { object, growth, .. } = &self.plan.sources[piece.source];
+    /// As many of `pieces` as make `count` batches.
+    fn batches<'p>(&self, pieces: &'p [&'p Piece], count: usize) -> &'p [&'p Piece] {
+        let mut bytes = 0;
+        let fitting = pieces.iter().take(count * BATCH_FILES).take_while(|piece| {
+            let PlannedSource { object, values, is_packed, .. } = &self.plan.sources[piece.source];
+            bytes += if object.is_remote() && !is_packed { object.size.min(4 * values) } else { object.size };
+            bytes <= count as u64 * BATCH_BYTES
+        });
+        &pieces[..fitting.count().max(1)]
+    }
+
+    /// Each step starts to fetch one more slice, and gives its size.
+    fn fetches(&self, pieces: &[&Piece], opened: &[Arc<Opened>]) -> impl Iterator<Item = u64> {
+        let remote = pieces.iter().zip(opened).filter(|(piece, _)| self.plan.sources[piece.source].object.is_remote());
+        remote.flat_map(|(piece, opened)| piece.slices.clone().map(|index| opened.source.prefetch(index)))
+    }
+
+    fn fetch_start(&self, unit: &Unit) {
+        let is_due = |source: usize| !self.plan.sources[source].is_packed && self.pieces_left[source].load(Relaxed) > 0;
+        let pieces: Vec<_> = unit.pieces.iter().filter(|piece| is_due(piece.source)).collect();
+        if !pieces.is_empty()
+            && let Ok((batch, opened)) = self.open_batch(&pieces)
+        {
+            Ahead::start(self.fetches(batch, &opened));
+        }
+    }
+
+    fn open(&self, piece: &Piece) -> std::result::Result<Arc<Opened>, SourceError> {
+        let PlannedSource { object, growth, slices, rows, .. } = &self.plan.sources[piece.source];
         let opened = self.sources.open(object, growth.from)?;
         if self.pieces_left[piece.source].load(Relaxed) > 1 {
             self.sources.keep(object, &opened);
         } else {
-            self.sources.release(object);
+            self.sources.close(object);
         }
-        let digest = opened.content.digest(&self.plan.share(piece))?;
-        Ok((opened, digest))
+        let outline = opened.source.outline();
+        if (outline.slices, outline.rows) == (*slices, *rows) { Ok(opened) } else { Err(CHANGED.into()) }
     }
 
     /// Why the piece cannot be loaded. Unless it `is_suspect`, it has just been read without error.
     fn fault_of(&self, piece: &Piece, is_suspect: bool) -> Option<String> {
         let read_all = || -> std::result::Result<(), SourceError> {
-            let (opened, _) = self.open(piece)?;
+            let opened = self.open(piece)?;
+            opened.content.digest(&self.plan.sources[piece.source].object, &self.plan.share(piece))?;
             for index in piece.slices.clone() {
                 opened.source.slice(index)?.columns().try_for_each(|column| column.map(drop))?;
             }
@@ -186,7 +257,7 @@ impl<'a> Runner<'a> {
         // A source in several pieces is checked once, when they are tallied.
         let source = &self.plan.sources[piece.source];
         let change = (is_suspect || piece.slices.len() == source.slices)
-            .then(|| source.object.check_unchanged().err())
+            .then(|| self.sources.check_unchanged(source).err())
             .flatten();
         change.map(|cause| cause.to_string()).or(damage.map(|cause| cause.to_string()))
     }

@@ -1,46 +1,39 @@
 //! Zarr stores of version 2 and 3, with xarray's conventions for dimensions and fill values.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+mod chunks;
+mod nodes;
+
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Float64Array, Int64Array, StringArray, UInt64Array};
-use arrow_buffer::Buffer;
+use arrow_array::{ArrayRef, Float64Array, Int64Array, UInt64Array};
 use base64::Engine;
 use serde_json::{Map, Value};
-use store::Tree;
+use store::{Digest, Tree};
 use table::ColumnType;
-use zarrs::array::{Array, ArrayBytes, ArrayShardedExt, ArraySubset};
-use zarrs::storage::byte_range::ByteRangeIterator;
-use zarrs::storage::{MaybeBytesIterator, ReadableStorageTraits, StorageError, StoreKey};
+use zarrs::array::Array;
 
+use self::chunks::{Chunks, Storage};
+use self::nodes::Node;
 use crate::Result;
 use crate::cf::{self, Attribute, Attributes, Dataset, Dimension, Variable};
 use crate::error::content;
 
-/// The largest file of metadata.
-const MAX_METADATA_BYTES: u64 = 64 << 20;
-
-/// The metadata of a group or an array.
-#[derive(Default)]
-struct Node {
-    metadata: Value,
-    attributes: Map<String, Value>,
-}
+/// The attributes that decide what stored values mean.
+const MEANING: [&str; 6] = ["scale_factor", "add_offset", "_FillValue", "missing_value", "units", "calendar"];
 
 pub(crate) fn open(name: &str, tree: Arc<Tree>) -> Result<Dataset> {
     let mut dataset = Dataset::new(name);
     let storage = Arc::new(Storage(tree.clone()));
     let (arrays, groups): (Vec<_>, Vec<_>) =
-        nodes(&tree)?.into_iter().partition(|(_, node)| node.metadata["shape"].is_array());
-    dataset.groups = groups.iter().map(|(path, node)| ((*path).into(), attributes(&node.attributes))).collect();
+        nodes::of(&tree)?.into_iter().partition(|(_, node)| node.metadata["shape"].is_array());
+    dataset.groups = groups.iter().map(|(path, node)| (path.as_str().into(), attributes(&node.attributes))).collect();
     if dataset.groups.first().is_none_or(|(path, _)| !path.is_empty()) {
         dataset.groups.insert(0, ("".into(), Attributes::default()));
     }
     for (path, node) in &arrays {
         let (group, own_name) = path.rsplit_once('/').unwrap_or(("", if path.is_empty() { "values" } else { path }));
         let Some(stored) = Stored::of(&node.metadata) else {
-            dataset.unreadable.push((*path).to_owned());
+            dataset.unreadable.push(path.clone());
             continue;
         };
         let array = Array::new_with_metadata(storage.clone(), &format!("/{path}"), stored.metadata(node)?);
@@ -61,58 +54,17 @@ pub(crate) fn open(name: &str, tree: Arc<Tree>) -> Result<Dataset> {
                 size: size as usize,
             }
         };
+        let meaning = Digest::of_json(&(MEANING.map(|key| node.attributes.get(key)), &node.metadata["fill_value"]));
         dataset.variables.push(Arc::new(Variable {
             name: own_name.to_owned(),
             group: group.into(),
             dimensions: array.shape().iter().enumerate().map(dimension).collect(),
             kind: stored.kind,
             attributes: array_attributes(node, &stored),
-            data: Box::new(Chunks { array, stored }),
+            data: Box::new(Chunks { array, stored, tree: tree.clone(), meaning }),
         }));
     }
     Ok(dataset)
-}
-
-fn nodes(tree: &Tree) -> Result<BTreeMap<&str, Node>> {
-    let mut nodes = BTreeMap::<&str, Node>::new();
-    for key in tree.keys() {
-        let (path, file) = key.rsplit_once('/').unwrap_or(("", key));
-        if matches!(file, "zarr.json" | ".zarray" | ".zgroup" | ".zattrs") {
-            let (mut json, node) =
-                (read_json(tree, key).map_err(|error| error.within(key))?, nodes.entry(path).or_default());
-            let attributes =
-                if file == ".zattrs" { Some(json.take()) } else { json.get_mut("attributes").map(Value::take) };
-            if let Some(Value::Object(attributes)) = attributes {
-                node.attributes = attributes;
-            }
-            if file != ".zattrs" {
-                node.metadata = json;
-            }
-        }
-    }
-    Ok(nodes)
-}
-
-fn read_json(tree: &Tree, key: &str) -> Result<Value> {
-    let blob =
-        tree.open(key)?.filter(|blob| blob.size() <= MAX_METADATA_BYTES).ok_or_else(|| content!("it is too large"))?;
-    let text = String::from_utf8_lossy(&blob.read(0, blob.size() as usize)?).into_owned();
-    serde_json::from_str(&with_quoted_specials(&text)).map_err(|error| content!("it is not valid JSON: {error}"))
-}
-
-/// Python writes `NaN` and `Infinity` bare, which JSON does not allow.
-fn with_quoted_specials(json: &str) -> String {
-    let (mut quoted, mut rest, mut is_in_text) = (String::with_capacity(json.len()), json, false);
-    while let Some(next) = rest.chars().next() {
-        let special = ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| !is_in_text && rest.starts_with(word));
-        let escaped = rest[next.len_utf8()..].chars().next().filter(|_| is_in_text && next == '\\');
-        let (taken, after) =
-            rest.split_at(special.map_or(next.len_utf8() + escaped.map_or(0, char::len_utf8), str::len));
-        let quote = if special.is_some() { "\"" } else { "" };
-        quoted.extend([quote, taken, quote]);
-        (rest, is_in_text) = (after, is_in_text != (next == '"'));
-    }
-    quoted
 }
 
 fn attributes(json: &Map<String, Value>) -> Attributes {
@@ -227,79 +179,4 @@ impl Stored {
 
 fn is_big_endian(data_type: &Value) -> bool {
     data_type.as_str().is_some_and(|name| name.starts_with('>'))
-}
-
-struct Chunks {
-    array: Array<Storage>,
-    stored: Stored,
-}
-
-impl cf::Data for Chunks {
-    fn read(&self, ranges: &[Range<usize>]) -> Result<ArrayRef> {
-        let failed = |error: &dyn std::fmt::Display| content!("a chunk is damaged or not supported: {error}");
-        let chunk_bytes =
-            self.chunk_shape().into_iter().flatten().fold(cf::width(self.stored.kind), usize::saturating_mul);
-        if chunk_bytes > cf::MAX_CHUNK_BYTES {
-            return Err(content!("its chunks unpack to {chunk_bytes} bytes, and the limit is {}", cf::MAX_CHUNK_BYTES));
-        }
-        let subset =
-            ArraySubset::new_with_ranges(&ranges.iter().map(|it| it.start as u64..it.end as u64).collect::<Vec<_>>());
-        if (self.stored.kind, &self.stored.form) == (ColumnType::Text, &Form::Native) {
-            let texts: Vec<String> = self.array.retrieve_array_subset(&subset).map_err(|error| failed(&error))?;
-            return Ok(Arc::new(StringArray::from(texts)));
-        }
-        let bytes: ArrayBytes = self.array.retrieve_array_subset(&subset).map_err(|error| failed(&error))?;
-        let bytes = bytes.into_fixed().map_err(|error| failed(&error))?.into_owned();
-        match self.stored.form {
-            Form::Native => cf::numbers(self.stored.kind, Buffer::from_vec(bytes)),
-            Form::Half => Ok(cf::from_halves(&bytes)),
-            Form::Padded(length, width) => {
-                let texts = bytes.chunks((length * width).max(1)).map(|padded| unpadded(padded, width));
-                Ok(Arc::new(StringArray::from_iter_values(texts)))
-            }
-        }
-    }
-
-    fn chunk_shape(&self) -> Option<Vec<usize>> {
-        let whole = || self.array.chunk_shape(&vec![0; self.array.shape().len()]).ok();
-        Some(self.array.effective_subchunk_shape().or_else(whole)?.iter().map(|length| length.get() as usize).collect())
-    }
-}
-
-fn unpadded(padded: &[u8], width: usize) -> String {
-    let text: String = match width {
-        1 => String::from_utf8_lossy(padded).into_owned(),
-        _ => padded
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&it| char::from_u32(u32::from_le_bytes(it)).unwrap_or(char::REPLACEMENT_CHARACTER))
-            .collect(),
-    };
-    text.trim_end_matches('\0').to_owned()
-}
-
-struct Storage(Arc<Tree>);
-
-impl ReadableStorageTraits for Storage {
-    fn get_partial_many<'a>(
-        &'a self,
-        key: &StoreKey,
-        ranges: ByteRangeIterator<'a>,
-    ) -> std::result::Result<MaybeBytesIterator<'a>, StorageError> {
-        let Some(blob) = self.0.open(key.as_str())? else { return Ok(None) };
-        Ok(Some(Box::new(ranges.map(move |range| {
-            let length = range.length(blob.size());
-            let start = if length <= blob.size() { range.start(blob.size()) } else { 0 };
-            Ok(blob.read(start, length as usize)?)
-        }))))
-    }
-
-    fn size_key(&self, key: &StoreKey) -> std::result::Result<Option<u64>, StorageError> {
-        Ok(self.0.open(key.as_str())?.map(|blob| blob.size()))
-    }
-
-    fn supports_get_partial(&self) -> bool {
-        true
-    }
 }

@@ -1,0 +1,58 @@
+//! BigQuery's REST API, version 2.
+
+mod columns;
+mod jobs;
+mod name;
+mod tables;
+mod upload;
+
+pub use columns::{Type, column_names};
+pub use jobs::{Job, Parameter};
+pub use name::TableName;
+use net::Result;
+use net::google::Service;
+use reqwest::{Method, RequestBuilder};
+pub use tables::{Column, Table};
+
+/// Works on the tables of one dataset.
+pub struct Client {
+    service: Service,
+    /// The project that runs the jobs, and pays for them.
+    project: String,
+    location: String,
+}
+
+impl Client {
+    /// A client for the dataset of `table`, which must exist. Jobs run in `project`.
+    pub fn connect(table: &TableName, project: &str) -> Result<Self> {
+        let service = Service::at("https://bigquery.googleapis.com", "BIGQUERY_EMULATOR_HOST");
+        let mut client = Self { service, project: project.to_owned(), location: String::new() };
+        let dataset = client.call(client.request(Method::GET, &[&table.project, "datasets", &table.dataset])?)?;
+        client.location = dataset["location"].as_str().unwrap_or("US").to_owned();
+        Ok(client)
+    }
+
+    /// The same client, for the jobs of another project.
+    pub fn in_project(&self, project: &str) -> Self {
+        Self { service: self.service.clone(), project: project.to_owned(), location: self.location.clone() }
+    }
+
+    /// The project that runs the jobs.
+    pub fn project(&self) -> &str {
+        &self.project
+    }
+
+    /// Where the dataset is.
+    pub fn location(&self) -> &str {
+        &self.location
+    }
+
+    /// `path` starts with a project.
+    fn request(&self, method: Method, path: &[&str]) -> Result<RequestBuilder> {
+        self.service.request(method, &[&["bigquery", "v2", "projects"], path].concat())
+    }
+
+    fn call(&self, request: RequestBuilder) -> Result<serde_json::Value> {
+        net::wait(self.service.call(request))
+    }
+}

@@ -1,0 +1,110 @@
+//! Reading, making and widening tables.
+
+use net::{Error, Kind, Result};
+use reqwest::Method;
+use reqwest::header::IF_MATCH;
+use serde_json::{Value, json};
+
+use super::{Client, TableName, Type};
+
+const LONGEST_DESCRIPTION: usize = 1024;
+
+/// A table as it was when it was read.
+pub struct Table(Value);
+
+/// A column of a table.
+pub struct Column {
+    /// Its name, which is the same in any letter case.
+    pub name: String,
+    /// Its type.
+    pub kind: Type,
+    /// Whether it may hold NULL, and is no array.
+    pub is_nullable: bool,
+    /// What it holds.
+    pub description: String,
+}
+
+impl Column {
+    fn to_json(&self) -> Value {
+        let description: String = self.description.chars().take(LONGEST_DESCRIPTION).collect();
+        json!({ "name": self.name, "type": self.kind.to_string(), "mode": "NULLABLE", "description": description })
+    }
+}
+
+impl Table {
+    /// When it was made, in milliseconds since 1970. That tells it from an earlier table of its name.
+    pub fn created(&self) -> &str {
+        self.0["creationTime"].as_str().unwrap_or_default()
+    }
+
+    /// Whether it is a table, and no view or the like.
+    pub fn is_table(&self) -> bool {
+        self.0["type"].as_str().is_none_or(|kind| kind == "TABLE")
+    }
+
+    /// Whether it is known to have rows. Those that were streamed lately are not counted.
+    pub fn has_counted_rows(&self) -> bool {
+        self.0["numRows"] != "0"
+    }
+
+    /// The column and the unit (`HOUR`, `DAY`, `MONTH` or `YEAR`) by which it is partitioned, if it is by time.
+    pub fn partitioning(&self) -> Option<(&str, &str)> {
+        let partitioning = &self.0["timePartitioning"];
+        Some((partitioning["field"].as_str()?, partitioning["type"].as_str().unwrap_or("DAY")))
+    }
+
+    /// Its columns, in order.
+    pub fn columns(&self) -> Vec<Column> {
+        let column = |field: &Value| {
+            let text = |key: &str| field[key].as_str().unwrap_or_default().to_owned();
+            let is_nullable = matches!(field["mode"].as_str(), None | Some("NULLABLE"));
+            Column {
+                name: text("name"),
+                kind: Type::named(&text("type")),
+                is_nullable,
+                description: text("description"),
+            }
+        };
+        self.fields().iter().map(column).collect()
+    }
+
+    fn fields(&self) -> &[Value] {
+        self.0["schema"]["fields"].as_array().map_or(&[], Vec::as_slice)
+    }
+}
+
+impl Client {
+    /// The table, if there is one.
+    pub fn table(&self, name: &TableName) -> Result<Option<Table>> {
+        Error::unless(Kind::Missing, self.call(self.request(Method::GET, &name.path())?).map(Table))
+    }
+
+    /// Makes a table with these further `settings`, unless it exists, and returns what there then is.
+    pub fn create_table(&self, name: &TableName, columns: &[Column], mut settings: Value) -> Result<Table> {
+        settings["tableReference"] = name.reference();
+        settings["schema"] = json!({ "fields": columns.iter().map(Column::to_json).collect::<Vec<_>>() });
+        Error::unless(Kind::Conflict, self.call(self.request(Method::POST, &name.path()[..4])?.json(&settings)))?;
+        self.call(self.request(Method::GET, &name.path())?).map(Table)
+    }
+
+    /// Adds columns, unless the table has changed since it was read, and returns what there then is.
+    pub fn add_columns(&self, name: &TableName, table: &Table, columns: &[Column]) -> Result<Table> {
+        let fields: Vec<_> = table.fields().iter().cloned().chain(columns.iter().map(Column::to_json)).collect();
+        let patch =
+            self.request(Method::PATCH, &name.path())?.header(IF_MATCH, table.0["etag"].as_str().unwrap_or("*"));
+        Error::unless(Kind::Conflict, self.call(patch.json(&json!({ "schema": { "fields": fields } }))))?;
+        self.call(self.request(Method::GET, &name.path())?).map(Table)
+    }
+
+    /// Whether the caller may add rows to the table. If that cannot be told, it is taken to be so.
+    pub fn may_append_to(&self, name: &TableName) -> Result<bool> {
+        const PERMISSION: &str = "bigquery.tables.updateData";
+        let method = format!("{}:testIamPermissions", name.table);
+        let request = self.request(Method::POST, &[&name.path()[..4], &[&method]].concat())?;
+        match self.call(request.json(&json!({ "permissions": [PERMISSION] }))) {
+            Ok(granted) => Ok(granted["permissions"][0] == PERMISSION),
+            Err(error) if error.kind == Kind::Passing => Err(error),
+            Err(_) => Ok(true),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Failed requests, by what can be done about them.
+
+/// A result whose error is this crate's [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Servers can answer with whole pages.
+const LONGEST_CAUSE: usize = 800;
+
+/// A request that failed. Its message never has a URL's password or query.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{cause}")]
+pub struct Error {
+    /// What sort of failure it is.
+    pub kind: Kind,
+    cause: String,
+}
+
+/// The sorts of failure that callers tell apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Another attempt may succeed.
+    Passing,
+    /// There is no such thing.
+    Missing,
+    /// The credentials are lacking or do not allow it.
+    Denied,
+    /// It exists already, or is not the version that was expected.
+    Conflict,
+    /// It will fail again for some other reason.
+    Refused,
+}
+
+impl Kind {
+    /// What an HTTP status means.
+    pub fn of_status(status: u16) -> Self {
+        match status {
+            404 | 410 => Self::Missing,
+            401 | 403 => Self::Denied,
+            409 | 412 => Self::Conflict,
+            408 | 429 | 500 | 502.. => Self::Passing,
+            _ => Self::Refused,
+        }
+    }
+}
+
+impl Error {
+    /// A failure with this message.
+    pub fn new(kind: Kind, cause: impl std::fmt::Display) -> Self {
+        let words: Vec<_> = cause.to_string().split_whitespace().map(without_secrets).collect();
+        Self { kind, cause: words.join(" ").chars().take(LONGEST_CAUSE).collect() }
+    }
+
+    /// A failure whose message is that of `error` and of what led to it.
+    pub fn of(kind: Kind, error: &(dyn std::error::Error + 'static)) -> Self {
+        let causes = std::iter::successors(error.source(), |error| error.source()).map(ToString::to_string);
+        let join = |all: String, cause: String| if all.contains(&cause) { all } else { format!("{all}: {cause}") };
+        Self::new(kind, causes.fold(error.to_string(), join))
+    }
+
+    /// The same failure, which says what was being done.
+    pub fn during(self, task: impl std::fmt::Display) -> Self {
+        Self { cause: format!("{task}: {}", self.cause), ..self }
+    }
+
+    /// The same failure, with `advice` if it is of this `kind`.
+    pub fn advised(self, kind: Kind, advice: impl std::fmt::Display) -> Self {
+        if self.kind == kind { Self { cause: format!("{}; {advice}", self.cause), ..self } } else { self }
+    }
+
+    /// `None` in place of a failure of this `kind`.
+    pub fn unless<T>(kind: Kind, result: Result<T>) -> Result<Option<T>> {
+        result.map(Some).or_else(|error| if error.kind == kind { Ok(None) } else { Err(error) })
+    }
+}
+
+impl From<reqwest::Error> for Error {
+    fn from(error: reqwest::Error) -> Self {
+        let kind = match error.status() {
+            Some(status) => Kind::of_status(status.as_u16()),
+            None if error.is_builder() || error.is_redirect() => Kind::Refused,
+            None => Kind::Passing,
+        };
+        Self::of(kind, &error)
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::new(Kind::Refused, error)
+    }
+}
+
+/// `text` without the user, the password and the query of a URL that it holds.
+pub fn without_secrets(text: &str) -> String {
+    let Some((scheme, rest)) = text.split_once("://") else { return text.to_owned() };
+    let rest = rest.split('?').next().unwrap_or(rest);
+    let host = rest.split('/').next().unwrap_or(rest);
+    format!("{scheme}://{}", &rest[host.rfind('@').map_or(0, |at| at + 1)..])
+}

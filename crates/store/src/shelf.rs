@@ -1,0 +1,114 @@
+//! Very many small files below one folder, each of which is read whole.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use net::{Kind, Pending};
+use serde::{Deserialize, Serialize};
+
+use crate::remote::bucket::{Key, split};
+use crate::{AtPath, Digest, Error, Place, Result, remote, walk};
+
+/// The files of a folder on a disk or in a bucket.
+#[derive(Serialize, Deserialize)]
+pub struct Shelf {
+    /// The absolute folder.
+    pub root: Place,
+    /// Relative, and sorted component by component.
+    pub paths: Vec<String>,
+    /// In a bucket, the version of each file as it was listed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    versions: Vec<Digest>,
+}
+
+/// Reads some files of a [`Shelf`] in turn. Those in a bucket are all fetched at once.
+pub struct Reading<'a> {
+    shelf: &'a Shelf,
+    most_bytes: u64,
+    fetches: HashMap<usize, Pending<net::Result<Bytes>>>,
+    buffer: Vec<u8>,
+}
+
+impl Shelf {
+    /// The first `most` files whose names are wanted. Hidden files and folders are passed over.
+    pub fn list(
+        root: &Place,
+        most: usize,
+        wants_file: &(dyn Fn(&str) -> bool + Sync),
+        skips_folder: &(dyn Fn(&Path) -> bool + Sync),
+    ) -> Result<Self> {
+        let Some(uri) = root.uri().map(|uri| format!("{uri}/")) else {
+            let root = Place::at(root.path().canonicalize().at(root.path())?)?;
+            let mut paths = walk::files_below(root.path(), wants_file, skips_folder)?;
+            paths.truncate(most);
+            return Ok(Self { root, paths, versions: Vec::new() });
+        };
+        let listed = net::wait(async { Key::of(&uri).await?.list(true).await });
+        let listed = listed.map_err(|cause| Error::Remote { uri: uri.clone(), cause })?.files.into_iter();
+        let is_wanted = |path: &str| {
+            wants_file(path.rsplit('/').next().unwrap_or(path))
+                && !path.split('/').any(|name| name.starts_with('.'))
+                && !Path::new(path).ancestors().skip(1).any(skips_folder)
+        };
+        let files = listed.map(|(key, it)| (key[split(&uri).2.len()..].to_owned(), Digest::of_json(&(key, it.stamp))));
+        let mut files: Vec<_> = files.filter(|(path, _)| is_wanted(path)).collect();
+        files.sort_unstable_by(|a, b| a.0.split('/').cmp(b.0.split('/')));
+        let (paths, versions) = files.into_iter().take(most).unzip();
+        Ok(Self { root: root.clone(), paths, versions })
+    }
+
+    /// The version that a read of the file would give.
+    pub fn version(&self, index: usize) -> Option<Digest> {
+        let path = &self.paths[index];
+        let on_disk = || Some(Digest::of_version(path, &self.root.path().join(path).metadata().ok()?));
+        self.versions.get(index).copied().or_else(on_disk)
+    }
+
+    /// Starts to read these files, none of which may have more than `most_bytes`.
+    pub fn reading(&self, files: impl Iterator<Item = usize>, most_bytes: u64) -> Reading<'_> {
+        let fetch = |root: Arc<str>, index: usize| {
+            let uri = format!("{root}/{}", self.paths[index]);
+            (index, net::start(async move { remote::read(&uri, most_bytes as usize).await }))
+        };
+        let root = self.root.uri().map(Arc::<str>::from);
+        let fetches = files.map_while(|index| Some(fetch(root.clone()?, index))).collect();
+        Reading { shelf: self, most_bytes, fetches, buffer: Vec::new() }
+    }
+}
+
+impl Reading<'_> {
+    /// The content and the version of a file. The inner error is the file's own fault, and the outer is not.
+    pub fn read(&mut self, index: usize) -> Result<io::Result<(&[u8], Digest)>> {
+        let Some(fetch) = self.fetches.remove(&index) else { return Ok(self.read_from_disk(index)) };
+        match net::wait(fetch) {
+            Ok(bytes) => self.buffer = bytes.into(),
+            Err(error) if error.kind == Kind::Missing => return Ok(Err(io::Error::other(crate::VANISHED))),
+            Err(cause) => {
+                return Err(Error::Remote { uri: self.shelf.root.join(&self.shelf.paths[index]).to_string(), cause });
+            }
+        }
+        Ok(self.check(self.buffer.len() as u64).map(|_| (&self.buffer[..], self.shelf.versions[index])))
+    }
+
+    fn read_from_disk(&mut self, index: usize) -> io::Result<(&[u8], Digest)> {
+        let path = &self.shelf.paths[index];
+        let mut file = File::open(self.shelf.root.path().join(path))?;
+        let metadata = file.metadata()?;
+        let length = self.check(metadata.len())?;
+        self.buffer.resize(self.buffer.len().max(length), 0);
+        file.read_exact(&mut self.buffer[..length])?;
+        Ok((&self.buffer[..length], Digest::of_version(path, &metadata)))
+    }
+
+    fn check(&self, length: u64) -> io::Result<usize> {
+        match length {
+            0 => Err(io::Error::other("it is empty")),
+            _ if length <= self.most_bytes => Ok(length as usize),
+            _ => Err(io::Error::other(format!("it is larger than the limit of {} MiB", self.most_bytes >> 20))),
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! A whole load in this process: plan, run and commit, one after the other.
+
+use store::durable::{self, Lock};
+use store::{Listing, Place};
+
+use crate::output::folder::LOCK;
+use crate::output::{Destination, Work, file, tally};
+use crate::plan::{self, History, Request, Survey};
+use crate::run::Runner;
+use crate::sources::{Purpose, Sources};
+use crate::{Event, Observer, Result, Summary};
+
+/// Into a folder or a table.
+pub(crate) fn append(
+    mut destination: Destination,
+    listing: &Listing,
+    mut request: Request,
+    observer: Observer,
+) -> Result<Summary> {
+    let (state, note) = (destination.sink.state().clone(), destination.sink.adapt(&mut request.selection));
+    let (holds_lock, sources) = (state.uri().is_none(), Sources::new(&request.selection, Purpose::Load));
+    // Planning first leaves no new folder behind if the selection fails.
+    let is_new = holds_lock && !state.path().exists() && destination.sink.is_folder();
+    let mut early =
+        is_new.then(|| plan::survey(listing, &request, &destination.history, &sources, observer)).transpose()?;
+    let _lock = holds_lock.then(|| take_turn(&state, observer)).transpose()?;
+    loop {
+        destination.catch_up(true)?;
+        destination.find_interrupted(listing, &request)?;
+        let history = &destination.history;
+        let Survey { mut plan, mut summary, restamped } = match early.take() {
+            Some(survey) if survey.plan.after == history.loads && history.resumed.is_none() => survey,
+            _ => plan::survey(listing, &request, history, &sources, observer)?,
+        };
+        destination.sink.prepare(&mut plan)?;
+        let (staging, mut receipts) = (destination.staging(&plan, holds_lock), Vec::new());
+        if !plan.units.is_empty() {
+            let begun = staging.begin(&plan, &plan.unit_names(), holds_lock)?;
+            receipts = Runner::new(&plan, &sources, observer).run_all(&staging, &begun)?;
+        }
+        let tally = tally(&plan, &receipts, &sources, &mut summary, observer)?;
+        summary.schema = plan.stored_schema().clone();
+        let work = [Work { plan, staging, receipts, tally }];
+        let is_committed = destination.commit(&work, &summary.rejected, &restamped, observer)?;
+        work[0].staging.clear()?;
+        if is_committed {
+            destination.sweep()?;
+            summary.notes.extend(note.into_iter().chain(std::mem::take(&mut destination.history.notes)));
+            summary.needs_union_by_name = destination.history.is_uneven && destination.sink.is_folder();
+            return Ok(summary);
+        }
+        observer(Event::Overtaken);
+    }
+}
+
+/// Batch runs that stage in the same folder on a disk wait for each other.
+pub(crate) fn take_turn(state: &Place, observer: Observer) -> Result<Lock> {
+    durable::create_folder(state.path())?;
+    Ok(Lock::acquire(state.join(LOCK).path(), || observer(Event::Waiting))?)
+}
+
+/// Into one file.
+pub(crate) fn write(
+    place: &Place,
+    overwrite: bool,
+    listing: &Listing,
+    request: &Request,
+    observer: Observer,
+) -> Result<Summary> {
+    let sources = Sources::new(&request.selection, Purpose::Load);
+    let Survey { mut plan, mut summary, .. } = plan::survey(listing, request, &History::default(), &sources, observer)?;
+    if plan.sources.is_empty() {
+        return Ok(summary);
+    }
+    plan.units = vec![plan::one_unit(&plan.sources)];
+    let draft = file::new_draft(place)?;
+    let receipt = Runner::new(&plan, &sources, observer).run(&plan.units[0], &draft)?;
+    if !tally(&plan, &[receipt], &sources, &mut summary, observer)?.units.is_empty() {
+        file::publish(draft, overwrite)?;
+    }
+    Ok(summary)
+}
