@@ -103,4 +103,11 @@ class Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(b"" if self.command == "HEAD" else reply.body[: reply.cut_at])
 
+    def do_CONNECT(self):
+        """Poses as whichever host is asked for, with the server's `tls` context. Nothing is passed on to it."""
+        self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        with self.server.tls.wrap_socket(self.connection, server_side=True) as inner:
+            Handler(inner, self.client_address, self.server)
+        self.close_connection = True
+
     do_GET = do_HEAD = do_PUT = do_POST = do_PATCH = do_DELETE = answer

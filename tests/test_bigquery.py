@@ -14,7 +14,7 @@ import xarray as xr
 from gribs import T2M, U10, grid, weather, write
 from harness import BINARY, FAILED, REJECTED, ROOT, WRONG_USAGE, load, run
 from netcdfs import cube, save
-from proxy import Proxy, Reply
+from proxy import Reply
 from pyproj import Geod
 
 SAMPLES = ROOT / "samples"
@@ -107,6 +107,18 @@ def test_decades_stay_within_the_limits_of_partitions(table, tmp_path):
     load(tmp_path / "19[5-7]*", table, "--partition_by", "day")
     assert len(data_jobs(table)) == 3
     assert table.one("SELECT count(*), count(DISTINCT time) FROM {w}") == (10_957, 10_957)
+
+
+def test_old_weather_never_goes_into_partitions_that_have_expired(table):
+    month = str(30 * 86_400_000)
+    table.proxy.meddle = lambda it: (
+        Reply.of_json({"defaultPartitionExpirationMs": month}) if it.path.endswith("/weather") else None
+    )
+    load(SAMPLES / "*.nc", table)
+    assert "timePartitioning" not in table.resource()
+    expiry = {"timePartitioning": {"type": "DAY", "field": "time", "expirationMs": month}}
+    table.emulator.call("PATCH", f"datasets/{table.dataset}/tables/{table.id}", expiry)
+    assert "expire after 30 days" in load(SAMPLES, table, expect=FAILED).stderr
 
 
 def test_staged_parts_use_only_what_bigquery_documents(bucket, table, tmp_path):
@@ -256,14 +268,3 @@ def test_a_bucket_in_another_region(where, dataset, suits, bucket, table):
         assert f"is in {where['location']}, but the dataset forecasts:weather is in {dataset}" in told
     load(SAMPLES, table, *staged, *["-s"] * (not suits))
     assert {job["jobReference"]["location"] for job in data_jobs(table)} == {dataset}
-
-
-def test_without_credentials_the_error_says_how_to_get_them(tmp_path, monkeypatch):
-    """The metadata server is a mock that is not Google's, so nothing is sent anywhere else."""
-    with Proxy(meddle=lambda request: Reply(404)) as metadata:
-        monkeypatch.setenv("GCE_METADATA_HOST", metadata.url.removeprefix("http://"))
-        monkeypatch.setenv("HTTPS_PROXY", metadata.url)
-        monkeypatch.setenv("HOME", str(tmp_path))
-        monkeypatch.delenv("BIGQUERY_EMULATOR_HOST")
-        assert "gcloud auth application-default login" in load(SAMPLES, "p.d.t", expect=FAILED).stderr
-    assert [request.path for request in metadata.log] == ["/"]

@@ -92,7 +92,7 @@ def test_a_record_in_cloud_storage_is_written_only_if_absent(bucket, tmp_path):
 
 def tables(dataset):
     names = sorted({part.parent.name for part in dataset.out.glob("*/*.parquet")})
-    return {name: dataset.sql(f"SELECT COLUMNS(c -> c != 'source_path') FROM {name}") for name in names}
+    return {name: dataset.sql(f"SELECT COLUMNS(lambda c: c != 'source_path') FROM {name}") for name in names}
 
 
 @pytest.mark.parametrize("kind", ["stations", "ensemble"])

@@ -15,26 +15,30 @@ use reqwest::{Method, RequestBuilder};
 pub use tables::{Column, Table};
 
 /// Works on the tables of one dataset.
+#[derive(Clone)]
 pub struct Client {
     service: Service,
     /// The project that runs the jobs, and pays for them.
     project: String,
     location: String,
+    expires_partitions: bool,
 }
 
 impl Client {
     /// A client for the dataset of `table`, which must exist. Jobs run in `project`.
     pub fn connect(table: &TableName, project: &str) -> Result<Self> {
         let service = Service::at("https://bigquery.googleapis.com", "BIGQUERY_EMULATOR_HOST");
-        let mut client = Self { service, project: project.to_owned(), location: String::new() };
+        let mut client =
+            Self { service, project: project.to_owned(), location: String::new(), expires_partitions: false };
         let dataset = client.call(client.request(Method::GET, &[&table.project, "datasets", &table.dataset])?)?;
         client.location = dataset["location"].as_str().unwrap_or("US").to_owned();
+        client.expires_partitions = dataset["defaultPartitionExpirationMs"].is_string();
         Ok(client)
     }
 
     /// The same client, for the jobs of another project.
     pub fn in_project(&self, project: &str) -> Self {
-        Self { service: self.service.clone(), project: project.to_owned(), location: self.location.clone() }
+        Self { project: project.to_owned(), ..self.clone() }
     }
 
     /// The project that runs the jobs.
@@ -45,6 +49,11 @@ impl Client {
     /// Where the dataset is.
     pub fn location(&self) -> &str {
         &self.location
+    }
+
+    /// Whether the dataset has its new tables delete old partitions.
+    pub fn expires_partitions(&self) -> bool {
+        self.expires_partitions
     }
 
     /// `path` starts with a project.

@@ -1,5 +1,7 @@
 //! Reading, making and widening tables.
 
+use std::time::Duration;
+
 use net::{Error, Kind, Result};
 use reqwest::Method;
 use reqwest::header::IF_MATCH;
@@ -42,9 +44,9 @@ impl Table {
         self.0["type"].as_str().is_none_or(|kind| kind == "TABLE")
     }
 
-    /// Whether it is known to have rows. Those that were streamed lately are not counted.
-    pub fn has_counted_rows(&self) -> bool {
-        self.0["numRows"] != "0"
+    /// How old a partition gets before BigQuery deletes it, if it does.
+    pub fn partition_lifetime(&self) -> Option<Duration> {
+        self.0["timePartitioning"]["expirationMs"].as_str()?.parse().ok().map(Duration::from_millis)
     }
 
     /// The column and the unit (`HOUR`, `DAY`, `MONTH` or `YEAR`) by which it is partitioned, if it is by time.

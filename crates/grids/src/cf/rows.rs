@@ -300,9 +300,9 @@ impl Rows for CfRows {
     fn prefetch(&self, index: usize) -> u64 {
         let ((sheet, blocks, _), index) = self.sheet_of(index);
         let (ranges, selected) = blocks.block(index);
-        let fetch = |column: &SheetColumn| Some(column.series.as_ref()?.variable.data.prefetch(&column.own(&ranges)));
-        let variables = sheet.variables.iter().filter(|_| selected.as_ref().is_none_or(|rows| !rows.is_empty()));
-        variables.filter_map(fetch).fold(0, u64::saturating_add)
+        let fetch = |column: &SheetColumn| Some(column.series.as_ref()?.prefetch(&column.own(&ranges)));
+        let columns = sheet.columns().filter(|_| selected.as_ref().is_none_or(|rows| !rows.is_empty()));
+        columns.filter_map(fetch).fold(0, u64::saturating_add)
     }
 
     fn fingerprint(&self, until: Option<i64>, is_lasting: bool) -> Result<Digest> {

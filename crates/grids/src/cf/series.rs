@@ -97,6 +97,11 @@ impl Series {
         Ok(Column::Plain(cut(self.whole()?, &self.variable.shape(), ranges)?))
     }
 
+    /// Starts to fetch a box that is not kept already, and returns about how many bytes that is.
+    pub fn prefetch(&self, ranges: &[Range<usize>]) -> u64 {
+        if self.whole.get().is_some() { 0 } else { self.variable.data.prefetch(ranges) }
+    }
+
     /// The values in a box.
     pub fn read(&self, ranges: &[Range<usize>]) -> Result<Column> {
         let count = ranges.iter().map(Range::len).product();

@@ -13,8 +13,8 @@ use crate::Blob;
 
 /// A long range is fetched in requests of this size, side by side.
 const REQUEST_BYTES: u64 = 8 << 20;
-/// A read that was not announced fetches at least this much. Metadata takes many small reads that are close together.
-const LEAST_BYTES: u64 = 32 << 10;
+/// A read that was not announced fetches at least this much, and more if it continues the metadata before it.
+const LEAST_BYTES: u64 = 4 << 10;
 /// Data that has been read stays until this much else of the file has been.
 pub(crate) const KEPT_BYTES: u64 = 1 << 30;
 
@@ -60,7 +60,12 @@ impl Download {
         let held = {
             let mut pieces = self.pieces();
             if let Some(gap) = pieces.gaps(range.clone()).first() {
-                self.start(&mut pieces, gap.start..range.end.max(offset + LEAST_BYTES));
+                let before = pieces.by_start.range(..gap.start).next_back();
+                let continued =
+                    before.filter(|(start, it)| it.end + LEAST_BYTES > gap.start && it.end - *start <= HEADER_BYTES);
+                let (start, length) =
+                    continued.map_or((gap.start, LEAST_BYTES), |(_, piece)| (piece.end, HEADER_BYTES));
+                self.start(&mut pieces, start..range.end.max(start + length));
             }
             pieces.read(range.clone())
         };

@@ -27,7 +27,7 @@ use crate::Blob;
 use crate::object::{CHANGED, VANISHED};
 
 /// The small requests that are under way at once,
-pub(crate) const SMALL_REQUESTS: usize = 128;
+pub(crate) const SMALL_REQUESTS: usize = 256;
 static SMALL: Semaphore = Semaphore::const_new(SMALL_REQUESTS);
 /// and the large ones, which have their own queue so that headers never wait behind data.
 static LARGE: Semaphore = Semaphore::const_new(32);

@@ -12,6 +12,7 @@ use table::{Format, Slice, Writer};
 use super::RainfallSummary;
 use super::plan::Plan;
 use crate::output::staging::Staging;
+use crate::sources::on_fitting_threads;
 use crate::{Error, Event, Notice, Observer, Result};
 
 /// Each thread reads this many batches before they are written.
@@ -85,7 +86,8 @@ fn write(
     let (mut loaded, mut rejected, mut versions, mut rows) = (0, Vec::new(), Vec::new(), vec![0; formats.len()]);
     for ranges in plan.batches(unit).chunks(BATCHES_PER_THREAD * rayon::current_num_threads()) {
         let batches = ranges.par_iter().with_max_len(1).map(|range| plan.files.read(range.clone()));
-        let batches = batches.collect::<store::Result<Vec<_>>>()?;
+        let is_local = plan.files.shelf.root.uri().is_none();
+        let batches = on_fitting_threads(is_local, || batches.collect::<store::Result<Vec<_>>>())?;
         let mut ids = Vec::new();
         for batch in &batches {
             ids.push(first_id + loaded as i64);

@@ -11,6 +11,7 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::Parser;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use weather_mv::{Error, Notice};
 
 use crate::flags::Flags;
@@ -25,6 +26,7 @@ const WRONG_USAGE: u8 = 2;
 const SOME_REJECTED: u8 = 3;
 
 fn main() -> ExitCode {
+    allow_many_connections();
     let mut words: Vec<_> = std::env::args_os().map(flags::with_underscores).collect();
     let rejected = match words.get(1).and_then(|word| word.to_str()) {
         Some("stations" | "ensemble" | "map") => rainfall::Command::parse_from(words).run(),
@@ -41,6 +43,16 @@ fn main() -> ExitCode {
             text::tell(&format!("error: {error}"));
             if matches!(error, Error::Usage(_)) { WRONG_USAGE } else { FAILED }.into()
         }
+    }
+}
+
+/// Hundreds of requests can be under way, and some systems start a process with room for fewer.
+fn allow_many_connections() {
+    const WANTED: u64 = 8192;
+    let limit = getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < WANTED) {
+        setrlimit(Resource::Nofile, Rlimit { current: Some(limit.maximum.unwrap_or(WANTED).min(WANTED)), ..limit })
+            .ok();
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use gcp::bigquery::Table;
 use grids::columns::IMPORT_TIME;
 use jiff::Timestamp;
 use jiff::tz::Offset;
@@ -20,6 +21,23 @@ const JOB_BYTES: u64 = 14_000_000_000_000;
 const UPLOAD_BYTES: u64 = 8 << 30;
 /// Times outside these years, 1960 to 2159, share one partition.
 const PARTITIONED_MICROS: Range<i64> = -315_619_200_000_000..5_995_814_400_000_000;
+
+/// Refuses rows that the table would delete as soon as they were loaded.
+pub(super) fn check_lifetime(table: &Table, plan: &Plan) -> std::result::Result<(), String> {
+    let Some(lifetime) = table.partition_lifetime().filter(|_| Partitions::by(table.partitioning()).0.is_some()) else {
+        return Ok(());
+    };
+    let oldest = Timestamp::now().as_microsecond().saturating_sub_unsigned(lifetime.as_micros() as u64);
+    match plan.sources.iter().find(|source| source.extract.times.is_some_and(|(first, _)| first < oldest)) {
+        None => Ok(()),
+        Some(source) => Err(format!(
+            "its partitions expire after {} days, and {} has older times, which BigQuery would delete at once; remove the \
+             expiry with `bq update --time_partitioning_expiration 0`, or set --start_date",
+            lifetime.as_secs() / 86_400,
+            source.object.uri
+        )),
+    }
+}
 
 /// The unit by which a table is partitioned, if it is by a column of the data's times.
 #[derive(Clone, Copy)]

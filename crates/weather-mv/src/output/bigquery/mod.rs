@@ -72,9 +72,6 @@ impl BigQuery {
     /// Whether someone has deleted all rows.
     fn is_empty(&self) -> Result<bool> {
         let (mut is_empty, name) = (true, &self.settings.name);
-        if self.table.as_ref().is_some_and(|(table, _)| table.has_counted_rows()) {
-            return Ok(false);
-        }
         match self.client.query(&format!("SELECT 1 FROM `{name}` LIMIT 1"), &[], |_| is_empty = false) {
             // As by a table that demands a filter on its partitions.
             Err(error) if error.kind == Kind::Refused => Ok(false),
@@ -198,12 +195,16 @@ impl Sink for BigQuery {
         let name = self.settings.name.clone();
         let conflict = |cause| Error::Conflict { table: name.to_string(), cause };
         if self.table.is_none() && !plan.sources.is_empty() {
+            if self.client.expires_partitions() {
+                self.settings.partitioning.get_or_insert(Partitioning::None);
+            }
             let (columns, layout) = self.settings.design(plan)?;
             self.adopt(self.ask(self.client.create_table(&name, &columns, layout))?)?;
         }
         // Another run may add columns meanwhile.
         while let Some((table, _)) = self.table.as_mut().filter(|_| !plan.sources.is_empty()) {
             Self::partitions(table).fit(plan)?;
+            limits::check_lifetime(table, plan).map_err(conflict)?;
             let (schema, lacking) = shape::fit(&plan.schema, &table.columns()).map_err(conflict)?;
             if lacking.is_empty() {
                 plan.bigquery_schema = Some(schema);
