@@ -1,8 +1,10 @@
 """Starts the real services on loopback, for tests and benchmarks. scripts/install-services installs them."""
 
+import base64
 import http.client
 import json
 import os
+import shutil
 import socket
 import subprocess
 import time
@@ -111,7 +113,11 @@ def object_store(folder: Path) -> Iterator[ObjectStore]:
     ports = free_ports(len(names))
     words = [INSTALLED / "bin/weed", "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3"]
     words += ["-s3.config=s3.json", "-s3.port.iceberg=0", "-master.telemetry=false", "-master.volumeSizeLimitMB=1024"]
-    words += ["-volume.max=64", *(f"{name}={port}" for name, port in zip(names, ports, strict=True))]
+    words += [
+        "-volume.max=64",
+        "-master.peers=none",
+        *(f"{name}={port}" for name, port in zip(names, ports, strict=True)),
+    ]
     store = ObjectStore(f"http://127.0.0.1:{ports[0]}")
     with running(words, folder, lambda: ask("PUT", f"{store.url}/{store.bucket}")):
         store.put("ready", b"1")
@@ -146,4 +152,41 @@ def bigquery(folder: Path, store: ObjectStore) -> Iterator[BigQuery]:
     emulator = BigQuery(f"http://127.0.0.1:{port}", f"127.0.0.1:{grpc}")
     variables = {"BIGQUERY_HOST": "127.0.0.1", "STORAGE_EMULATOR_HOST": store.url, "HOME": str(INSTALLED)}
     with running(words, folder, lambda: emulator.call("GET", "datasets"), **variables):
+        yield emulator
+
+
+@dataclass
+class PubSub:
+    host: str
+    project = "projects/forecasts"
+
+    def call(self, method: str, path: str, body: Any = None) -> Any:
+        return json.loads(ask(method, f"http://{self.host}/v1/{path}", body) or "{}")
+
+    def new_topic(self, name: str) -> str:
+        return self.call("PUT", f"{self.project}/topics/{name}", {})["name"]
+
+    def publish(self, topic: str, *messages: dict[str, Any]) -> None:
+        self.call("POST", f"{topic}:publish", {"messages": messages})
+
+
+def notification(key: str, kind: str = "OBJECT_FINALIZE", bucket: str = ObjectStore.bucket) -> dict[str, Any]:
+    """As Cloud Storage sends it."""
+    payload = json.dumps({"kind": "storage#object", "bucket": bucket, "name": key}).encode()
+    attributes = {"eventType": kind, "bucketId": bucket, "objectId": key}
+    return {"attributes": attributes, "data": base64.b64encode(payload).decode()}
+
+
+def pubsub_program() -> Path | None:
+    """Google's emulator, which `gcloud components install pubsub-emulator` adds to the Cloud SDK."""
+    sdk = Path(shutil.which("gcloud") or "/nowhere/bin/gcloud").resolve().parent.parent
+    program = sdk / "platform/pubsub-emulator/bin/cloud-pubsub-emulator"
+    return program if program.exists() and shutil.which("java") else None
+
+
+@contextmanager
+def pubsub(folder: Path) -> Iterator[PubSub]:
+    (port,) = free_ports(1)
+    emulator, words = PubSub(f"127.0.0.1:{port}"), [pubsub_program(), "--host=127.0.0.1", f"--port={port}"]
+    with running(words, folder, lambda: emulator.call("GET", f"{emulator.project}/topics")):
         yield emulator

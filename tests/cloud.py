@@ -1,6 +1,7 @@
 """A folder in a bucket and a BigQuery table, as the tests fill and read them."""
 
 import itertools
+import json
 import random
 import subprocess
 import threading
@@ -9,6 +10,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 from harness import Load
 from proxy import NO_ANSWER, Proxy, Reply
+from services import notification
 
 PROVENANCE = ["data_import_time", "data_uri"]
 
@@ -81,6 +83,29 @@ class Table:
         columns = [f"TO_HEX(ST_ASBINARY({it}))" if it in shapes else f"`{it}`" for it in parquet.column_names]
         found = self.sql(f"SELECT {', '.join(columns)} FROM {{w}}")
         assert sorted(found, key=repr) == sorted(zip(*map(plain, parquet.columns), strict=True), key=repr)
+
+
+@dataclass
+class Topic:
+    emulator: object
+    name: str
+    bucket: Bucket
+    proxy: Proxy
+
+    def publish(self, *messages):
+        self.emulator.publish(self.name, *messages)
+
+    def event(self, key, **how):
+        return notification(f"{self.bucket.prefix}/{key}", **how)
+
+    def upload(self, key, content, times=1):
+        self.bucket.put(key, content)
+        self.publish(*[self.event(key)] * times)
+
+    def ids(self, verb):
+        """Those in the requests with this verb."""
+        requests = [it for it in self.proxy.log if it.path.endswith(verb) and it.reply.status == 200]
+        return [each for request in requests for each in json.loads(request.body)["ackIds"]]
 
 
 def plain(column):

@@ -1,9 +1,10 @@
 import itertools
+import json
 import os
 
 import pytest
 import services
-from cloud import Bucket, Table
+from cloud import Bucket, Table, Topic
 from harness import missing
 from proxy import Proxy
 
@@ -64,3 +65,26 @@ def table(bigquery, monkeypatch, tmp_path_factory):
         monkeypatch.setenv("BIGQUERY_EMULATOR_GRPC_HOST", bigquery.grpc)
         monkeypatch.setenv("TMPDIR", str(tmp_path_factory.mktemp("temporary")))
         yield Table(bigquery, next(NAMES), proxy)
+
+
+@pytest.fixture(scope="session")
+def pubsub(tmp_path_factory):
+    if not services.pubsub_program():
+        missing("the Pub/Sub emulator of the Cloud SDK, or Java, is not installed")
+    with services.pubsub(tmp_path_factory.mktemp("pubsub")) as emulator:
+        yield emulator
+
+
+@pytest.fixture
+def topic(pubsub, bucket, monkeypatch):
+    """A topic for the notifications of `bucket`, which weather-mv reaches through a proxy."""
+
+    def answer_at_once(request):
+        """A pull that waited would outlive its process here, and hold messages until their deadline."""
+        if request.path.endswith(":pull"):
+            request.body = json.dumps(json.loads(request.body) | {"returnImmediately": True}).encode()
+            del request.headers["content-length"]
+
+    with Proxy(f"http://{pubsub.host}", answer_at_once) as proxy:
+        monkeypatch.setenv("PUBSUB_EMULATOR_HOST", proxy.url.removeprefix("http://"))
+        yield Topic(pubsub, pubsub.new_topic(f"topic-{next(NAMES)}"), bucket, proxy)

@@ -76,9 +76,10 @@ impl Source {
 
     /// For a Zarr store, what stands for its selected values up to the time `until`.
     pub fn fingerprint(&self, until: Option<i64>) -> Result<Fingerprint> {
-        let (files, lasting) =
-            rayon::join(|| self.half_of_fingerprint(until, false), || self.half_of_fingerprint(until, true));
-        Ok(Fingerprint { files: files?, lasting: lasting? })
+        Ok(Fingerprint {
+            lasting: self.half_of_fingerprint(until, true)?,
+            files: self.half_of_fingerprint(until, false)?,
+        })
     }
 
     /// Whether those values are the ones that had this fingerprint.

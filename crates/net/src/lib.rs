@@ -6,6 +6,7 @@ mod error;
 pub mod google;
 mod retry;
 mod runtime;
+mod serve;
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -13,6 +14,7 @@ use std::time::Duration;
 pub use error::{Error, Kind, Result, without_secrets};
 pub use retry::{patience, retry};
 pub use runtime::{Pending, start, wait};
+pub use serve::serve;
 
 /// How this program names itself to servers.
 pub const USER_AGENT: &str = concat!("weather-mv/", env!("CARGO_PKG_VERSION"));

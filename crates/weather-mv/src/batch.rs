@@ -36,7 +36,7 @@ pub(crate) fn append(
         let (staging, mut receipts) = (destination.staging(&plan, holds_lock), Vec::new());
         if !plan.units.is_empty() {
             let begun = staging.begin(&plan, &plan.unit_names(), holds_lock)?;
-            receipts = Runner::new(&plan, &sources, observer).run_all(&staging, &begun)?;
+            receipts = Runner::new(&plan, &sources, observer).run_all(&staging, &begun, usize::MAX)?;
         }
         let tally = tally(&plan, &receipts, &sources, &mut summary, observer)?;
         summary.schema = plan.stored_schema().clone();
@@ -46,7 +46,7 @@ pub(crate) fn append(
         if is_committed {
             destination.sweep()?;
             summary.notes.extend(note.into_iter().chain(std::mem::take(&mut destination.history.notes)));
-            summary.needs_union_by_name = destination.history.is_uneven && destination.sink.is_folder();
+            summary.needs_union_by_name = destination.needs_union_by_name();
             return Ok(summary);
         }
         observer(Event::Overtaken);

@@ -23,6 +23,14 @@ pub enum Error {
         /// Which column, and what to do.
         cause: String,
     },
+    /// BigQuery refuses a row.
+    #[error("BigQuery refuses a row of {uri}: {cause}")]
+    RowRefused {
+        /// The file that it came from.
+        uri: String,
+        /// What BigQuery said.
+        cause: String,
+    },
     /// A cloud service has failed or refused.
     #[error("{name}: {cause}")]
     Service {

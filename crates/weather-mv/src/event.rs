@@ -1,6 +1,8 @@
 //! What a load tells its caller while it runs.
 
-use crate::Notice;
+use jiff::Timestamp;
+
+use crate::{Error, Notice, Summary};
 
 /// Receives events, from several threads at once.
 pub type Observer<'a> = &'a (dyn Fn(Event) + Sync);
@@ -46,4 +48,22 @@ pub enum Event<'a> {
     },
     /// A file adds no rows. It will be in the summary too.
     Rejected(&'a Notice),
+    /// A stream has started.
+    Listening {
+        /// The subscription, or the inputs that are watched.
+        to: &'a str,
+    },
+    /// What a stream has heard of and not yet committed.
+    Pending {
+        /// How many files or messages.
+        arrivals: usize,
+        /// When the oldest was published or seen.
+        oldest: Option<Timestamp>,
+    },
+    /// A stream has committed a window.
+    Committed(&'a Summary),
+    /// A stream has met a failure, and will try again.
+    Retrying(&'a Error),
+    /// It works again.
+    Recovered,
 }

@@ -18,6 +18,8 @@
 //! units. It **runs** each unit into one Parquet part and a receipt. Then it **commits**: publishes the parts
 //! and records which versions of which files the output holds, so that a rerun loads only what is new.
 //!
+//! A [`Stream`] takes them for each window of files that arrive.
+//!
 //! A [`RainfallLoad`] takes the same steps to replace the tables of a dataset, which [`draw_map`] can show.
 
 mod batch;
@@ -32,6 +34,7 @@ mod preview;
 mod run;
 mod sources;
 mod stored;
+mod stream;
 mod summary;
 
 pub use dataset::{RainfallLoad, RainfallSummary};
@@ -44,5 +47,6 @@ pub use map::{MapSummary, draw_map};
 pub use output::{BigQueryTable, Output, Partitioning};
 pub use preview::Preview;
 pub use rainfall::Kind as RainfallKind;
+pub use stream::{Arrivals, Stream};
 pub use summary::{Notice, Summary};
 pub use table::{ColumnType, Field, NamedField, Role, Schema};

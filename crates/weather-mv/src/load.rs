@@ -53,7 +53,7 @@ impl Load {
             Output::File(path) => {
                 batch::write(&output::place(path)?, self.overwrite, &self.list()?, &self.request(), observer)
             }
-            output => batch::append(output.destination()?, &self.list()?, self.request(), observer),
+            output => batch::append(output.destination(None)?, &self.list()?, self.request(), observer),
         })
     }
 
@@ -62,7 +62,7 @@ impl Load {
         self.on_threads(|| preview::of(&self.output, &self.list()?, &self.request(), observer))
     }
 
-    fn on_threads<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    pub(crate) fn on_threads<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         self.output.check(self.overwrite)?;
         thread_pool(self.threads)?.install(work)
     }
@@ -71,11 +71,11 @@ impl Load {
         Ok(store::list(&self.inputs, &output::is_ours)?)
     }
 
-    fn request(&self) -> Request {
+    pub(crate) fn request(&self) -> Request {
         let mut selection = self.selection.clone();
         selection.variables.sort();
         selection.variables.dedup();
-        Request { selection, import_time: self.import_time, reload: self.reload }
+        Request { selection, import_time: self.import_time, reload: self.reload, window: None }
     }
 }
 

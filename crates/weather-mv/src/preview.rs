@@ -28,7 +28,7 @@ pub struct Preview {
 pub(crate) fn of(output: &Output, listing: &Listing, request: &Request, observer: Observer) -> Result<Preview> {
     let history = match output {
         Output::Folder(_) => {
-            let mut folder = output.destination()?;
+            let mut folder = output.destination(None)?;
             folder.catch_up(false)?;
             folder.find_interrupted(listing, request)?;
             folder.history

@@ -55,3 +55,21 @@ pub struct Summary {
     /// Whether earlier parts have fewer or narrower columns, so that readers must unite columns by name.
     pub needs_union_by_name: bool,
 }
+
+impl Summary {
+    /// Adds another batch of the same load.
+    pub(crate) fn add(&mut self, other: Self) {
+        self.files_loaded += other.files_loaded;
+        self.new_versions += other.new_versions;
+        self.files_skipped += other.files_skipped;
+        self.files_outside += other.files_outside;
+        self.fields_read += other.fields_read;
+        self.fields_written += other.fields_written;
+        self.rows += other.rows;
+        self.parts += other.parts;
+        self.bytes += other.bytes;
+        self.rejected.extend(other.rejected);
+        self.notes.extend(other.notes);
+        self.schema = other.schema;
+    }
+}

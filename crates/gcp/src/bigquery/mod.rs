@@ -1,10 +1,11 @@
-//! BigQuery's REST API, version 2.
+//! BigQuery's REST API, version 2, and its Storage Write API.
 
 mod columns;
 mod jobs;
 mod name;
 mod tables;
 mod upload;
+mod write;
 
 pub use columns::{Type, column_names};
 pub use jobs::{Job, Parameter};
@@ -13,6 +14,7 @@ use net::Result;
 use net::google::Service;
 use reqwest::{Method, RequestBuilder};
 pub use tables::{Column, Table};
+pub use write::{BadRow, Stream, WriteClient, united_schema};
 
 /// Works on the tables of one dataset.
 #[derive(Clone)]

@@ -1,5 +1,8 @@
 //! Names, folders, globs and prefixes in buckets. Only what starts with the literal part is listed.
 
+use std::collections::HashMap;
+use std::path::Path;
+
 use futures::FutureExt;
 use futures::future::{BoxFuture, try_join_all};
 use globset::{GlobBuilder, GlobMatcher};
@@ -7,7 +10,7 @@ use net::Kind;
 
 use super::bucket::{Entries, Key, split};
 use super::{is_web, version_of, web};
-use crate::list::GLOB_CHARACTERS;
+use crate::list::{GLOB_CHARACTERS, is_hidden, is_sidecar};
 use crate::{Error, Object, Result, Tree};
 
 /// An input in a bucket.
@@ -66,6 +69,17 @@ impl Pattern {
         })
     }
 
+    /// The URI of an object, if a listing would take it as a file of its own.
+    pub fn uri_if_taken(&self, bucket: &str, key: &str, is_ours: &dyn Fn(&Path) -> bool) -> Option<String> {
+        let uri = format!("{}://{bucket}/{key}", split(&self.root).0);
+        let folders = || key.match_indices('/').map(|(at, _)| &key[..at]);
+        let way = || folders().chain([key]).filter(|key| key.len() >= self.literal);
+        let is_wanted = || way().map(Path::new).all(|path| !is_hidden(path) && !is_ours(path));
+        let is_match = key == self.text || way().any(|key| self.whole.is_match(key)) && is_wanted();
+        let is_file = !key.ends_with('/') && !is_sidecar(key.as_ref()) && !folders().any(|it| it.ends_with(".zarr"));
+        (uri.starts_with(&self.root) && is_match && is_file).then_some(uri)
+    }
+
     /// An exact name wins over a glob and a prefix.
     async fn list(&self, unwanted: Unwanted<'_>) -> net::Result<Vec<Object>> {
         let (uri, is_plain) = (format!("{}{}", self.root, self.text), self.literal == self.text.len());
@@ -116,6 +130,19 @@ impl Pattern {
         let files = files.map(|(key, version)| Object::of_remote(format!("{}{key}", self.root), version.clone()));
         Ok(files.chain(inner.into_iter().flatten()).collect())
     }
+}
+
+/// Those of these objects in buckets that exist, as they now are.
+pub fn look_up<'a>(uris: impl IntoIterator<Item = &'a str>) -> Result<HashMap<String, Object>> {
+    let look = |uri: &'a str| async move {
+        // A key that no request can spell names nothing.
+        let version =
+            if object_store::path::Path::parse(split(uri).2).is_ok() { version_of(uri).await } else { Ok(None) };
+        let version = version.map_err(|cause| Error::Remote { uri: uri.to_owned(), cause })?;
+        Ok::<_, Error>(version.map(|version| (uri.to_owned(), Object::of_remote(uri.to_owned(), version))))
+    };
+    let looks: Vec<_> = uris.into_iter().map(look).collect();
+    Ok(if looks.is_empty() { HashMap::new() } else { net::wait(try_join_all(looks))?.into_iter().flatten().collect() })
 }
 
 /// What one remote input names. It is an error if that is nothing.

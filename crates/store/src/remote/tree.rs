@@ -32,6 +32,8 @@ struct Files {
     asked: HashMap<String, (Asked, bool)>,
     opened: VecDeque<(String, u64)>,
     opened_bytes: u64,
+    /// By the digest of the keys that each is of.
+    digests: HashMap<Digest, Digest>,
 }
 
 impl RemoteTree {
@@ -101,6 +103,10 @@ impl RemoteTree {
 
     /// Stands for the versions of some of the files in a folder that has about `total`.
     pub fn digest(&self, folder: &str, keys: &[String], total: u64) -> io::Result<Digest> {
+        let question = Digest::of_json(&keys);
+        if let Some(&known) = self.files().digests.get(&question) {
+            return Ok(known);
+        }
         let digest = |key: &String, it: Option<&Version>| Digest::of_json(&(key, it.map(|it| (it.size, &it.stamp))));
         let digest = net::wait(async {
             if is_web(&self.root) || keys.len() as u64 * FILES_PER_LISTING < total.max(10 * FILES_PER_LISTING) {
@@ -112,6 +118,7 @@ impl RemoteTree {
             let listed: HashMap<_, _> = Key::of(&self.uri(folder)).await?.list(true).await?.files.into_iter().collect();
             Ok(keys.iter().map(|key| digest(key, listed.get(split(&self.uri(key)).2))).sum())
         });
-        digest.map_err(|error| self.outage.note(&self.root, error))
+        let digest = digest.map_err(|error| self.outage.note(&self.root, error))?;
+        Ok(*self.files().digests.entry(question).or_insert(digest))
     }
 }

@@ -48,6 +48,11 @@ pub(crate) trait Sink: Send {
 
     /// Commits the load that follows `history`, and adds it to that. Returns false if another has taken its number.
     fn commit(&mut self, record: Record, history: &mut History, observer: Observer) -> Result<bool>;
+
+    /// Writes down what would else wait for the next commit.
+    fn close(&mut self, _history: &mut History) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// A plan whose units have all run.
@@ -70,6 +75,10 @@ impl Destination {
 
     pub fn catch_up(&mut self, finishes: bool) -> Result<()> {
         self.sink.catch_up(&mut self.history, finishes)
+    }
+
+    pub fn needs_union_by_name(&self) -> bool {
+        self.history.is_uneven && self.sink.is_folder()
     }
 
     /// Looks for an unfinished run of the same request over some of these files, whose import time is then kept.
@@ -170,7 +179,6 @@ impl Destination {
                 staging.clear()?;
             }
         }
-        self.sink.state().remove_if_empty();
         Ok(())
     }
 }

@@ -55,12 +55,10 @@ impl Folder {
         Ok(numbers)
     }
 
-    fn staged(&self, part: &Part) -> Place {
-        Staging::at(self.state.join(&part.staging), 1).part(part.unit, 0)
-    }
-
     fn publish<'a>(&self, parts: impl Iterator<Item = &'a Part>) -> Result<()> {
-        Ok(Place::publish(&parts.map(|part| (self.staged(part), self.place.join(&part.name))).collect::<Vec<_>>())?)
+        Ok(Place::publish(
+            &parts.map(|part| (part.staged_in(&self.state), self.place.join(&part.name))).collect::<Vec<_>>(),
+        )?)
     }
 }
 

@@ -9,6 +9,7 @@ mod record;
 pub(crate) mod staging;
 mod tally;
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -71,11 +72,11 @@ impl Output {
         Err(Error::Usage(format!("the output {self} {cause}")))
     }
 
-    /// The folder or the table, whose history is not read yet.
-    pub(crate) fn destination(&self) -> Result<Destination> {
+    /// The folder or the table, whose history is not read yet. A stream says how many `writers` it has.
+    pub(crate) fn destination(&self, writers: Option<NonZeroUsize>) -> Result<Destination> {
         match self {
             Self::Folder(path) => Ok(Destination::of(folder::Folder::at(place(path)?))),
-            Self::BigQuery(table) => Ok(Destination::of(bigquery::BigQuery::connect(table)?)),
+            Self::BigQuery(table) => Ok(Destination::of(bigquery::BigQuery::connect(table, writers)?)),
             Self::File(_) => {
                 Err(Error::Usage(format!("the output {self} is one file, to which nothing can be appended")))
             }

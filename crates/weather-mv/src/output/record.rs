@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use store::{Digest, Object};
+use store::{Digest, Object, Place};
 use table::Schema;
 
+use super::staging::Staging;
 use crate::Notice;
 use crate::plan::{Extract, Growth, History, Request, Version};
 
@@ -38,6 +39,17 @@ pub(crate) struct Part {
     pub unit: Digest,
     pub rows: u64,
     pub bytes: u64,
+}
+
+impl Part {
+    /// Its staging, which is in the folder `state`.
+    pub fn staging_in(&self, state: &Place) -> Staging {
+        Staging::at(state.join(&self.staging), 1)
+    }
+
+    pub fn staged_in(&self, state: &Place) -> Place {
+        self.staging_in(state).part(self.unit, 0)
+    }
 }
 
 fn usual_staging() -> String {

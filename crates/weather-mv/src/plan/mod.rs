@@ -25,6 +25,9 @@ pub(crate) struct Request {
     /// Only if the user gave one.
     pub import_time: Option<Timestamp>,
     pub reload: bool,
+    /// In a stream, the end of the window. No file can then fail the load, whatever it holds or lacks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window: Option<Timestamp>,
 }
 
 /// All that a unit needs to run, frozen.

@@ -35,7 +35,7 @@ pub(crate) fn survey(
     observer: Observer,
 ) -> Result<Survey> {
     let now = || Timestamp::from_microsecond(Timestamp::now().as_microsecond()).expect("now is a time");
-    let import_time = request.import_time.or(history.resumed).unwrap_or_else(now);
+    let import_time = request.window.or(request.import_time).or(history.resumed).unwrap_or_else(now);
     let mut schema = history.schema.clone();
     schema.unite(&columns::provenance()).map_err(|error| Error::Selection(error.to_string()))?;
     let mut surveyor = Surveyor {
@@ -54,7 +54,7 @@ pub(crate) fn survey(
             restamped: Vec::new(),
         },
         observer,
-        fixed: history.is_strict.then_some(&history.schema),
+        fixed: (history.is_strict && request.window.is_none()).then_some(&history.schema),
         last_fields: Vec::new(),
         variables: BTreeSet::new(),
         found: BTreeSet::new(),
@@ -125,11 +125,12 @@ impl Surveyor<'_> {
                 return Ok(());
             }
             Finding::Clash => {
-                return Err(Error::Selection(format!(
-                    "the output already holds {} with another selection; add --reload to append this one as a new version, \
-                     or load into another output",
-                    object.uri
-                )));
+                let cause = "with another selection; add --reload to append this one as a new version, or load into another output";
+                if plan.request.window.is_none() {
+                    return Err(Error::Selection(format!("the output already holds {} {cause}", object.uri)));
+                }
+                self.reject(&object.uri, format!("the output already holds it {cause}"));
+                return Ok(());
             }
             Finding::Outside(outline) => {
                 summary.files_outside += 1;
@@ -169,7 +170,8 @@ impl Surveyor<'_> {
         let Survey { plan, summary, .. } = &mut self.survey;
         let unknown: Vec<_> =
             plan.request.selection.variables.iter().filter(|name| !self.found.contains(*name)).cloned().collect();
-        if !unknown.is_empty() && !self.variables.is_empty() {
+        let is_batch = plan.request.window.is_none();
+        if is_batch && !unknown.is_empty() && !self.variables.is_empty() {
             let mut names: Vec<_> = self.variables.iter().take(LISTED_NAMES).cloned().collect();
             if self.variables.len() > LISTED_NAMES {
                 names.push(format!("and {} more", self.variables.len() - LISTED_NAMES));
@@ -180,7 +182,7 @@ impl Surveyor<'_> {
                 names.join(", ")
             )));
         }
-        if plan.sources.is_empty() && summary.files_skipped == 0 && summary.files_outside > 0 {
+        if is_batch && plan.sources.is_empty() && summary.files_skipped == 0 && summary.files_outside > 0 {
             let why = self.left_out.map(|Notice { uri, message }| format!("; in {uri}, {message}"));
             return Err(Error::Selection(format!("the selection matches no rows{}", why.unwrap_or_default())));
         }

@@ -71,10 +71,10 @@ impl<'a> Runner<'a> {
     ///
     /// Each thread takes the next unit, and helps the others when none is left. Meanwhile its last part is synced or
     /// uploaded, and the first bytes of the unit that it will probably take next are fetched.
-    pub fn run_all(&self, staging: &Staging, begun: &HashSet<Digest>) -> Result<Vec<Receipt>> {
+    pub fn run_all(&self, staging: &Staging, begun: &HashSet<Digest>, most_at_once: usize) -> Result<Vec<Receipt>> {
         let (units, names, next) = (&self.plan.units, &self.plan.unit_names(), AtomicUsize::new(0));
         let (is_remote, threads) =
-            (self.plan.sources.iter().any(|it| it.object.is_remote()), rayon::current_num_threads());
+            (self.plan.sources.iter().any(|it| it.object.is_remote()), rayon::current_num_threads().min(most_at_once));
         let work = || {
             std::thread::scope(|scope| {
                 let (mut receipts, mut keeping) = (Vec::new(), None);
@@ -103,8 +103,10 @@ impl<'a> Runner<'a> {
             })
         };
         let mut receipts = Vec::new();
-        for done in rayon::broadcast(|_| work().inspect_err(|_| next.store(units.len(), Relaxed))) {
-            receipts.extend(done?);
+        for done in rayon::broadcast(|thread| {
+            (thread.index() < threads).then(|| work().inspect_err(|_| next.store(units.len(), Relaxed)))
+        }) {
+            receipts.extend(done.transpose()?.into_iter().flatten());
         }
         receipts.sort_by_key(|(turn, _)| *turn);
         Ok(receipts.into_iter().map(|(_, receipt)| receipt).collect())

@@ -7,6 +7,8 @@ use std::path::PathBuf;
 use clap::{ArgAction, Parser};
 use weather_mv::{Area, Dates, Error, Geometry, GribLayout, Load, Output, Partitioning, Result, Site, parse_time};
 
+use crate::stream::Streaming;
+
 const EXAMPLES: &str = "\
 Other commands, each with its own --help:
   stations  Load Rainfall Rescue's monthly station files
@@ -100,6 +102,9 @@ pub struct Flags {
 
     #[command(flatten)]
     bigquery: BigQuery,
+
+    #[command(flatten)]
+    pub streaming: Streaming,
 
     #[arg(long, hide = true)]
     zarr_kwargs: Option<String>,
@@ -203,6 +208,10 @@ struct Accepted {
 }
 
 impl Flags {
+    pub fn project(&self) -> Option<&str> {
+        self.bigquery.project.as_deref()
+    }
+
     pub fn to_load(&self) -> Result<Load> {
         let in_flag = |flag: &'static str| move |error| Error::Usage(format!("--{flag}: {error}"));
         let mut load = Load::new(&self.uris, self.bigquery.output(&self.output_table)?);

@@ -1,9 +1,12 @@
 //! The `weather-mv` command: flags in, a load, and a report out.
 
 mod flags;
+mod log;
+mod metrics;
 mod progress;
 mod rainfall;
 mod report;
+mod stream;
 mod text;
 
 use std::io::Write;
@@ -41,9 +44,13 @@ fn main() -> ExitCode {
         Ok(_) => SOME_REJECTED.into(),
         Err(error) => {
             text::tell(&format!("error: {error}"));
-            if matches!(error, Error::Usage(_)) { WRONG_USAGE } else { FAILED }.into()
+            status_of(&error).into()
         }
     }
+}
+
+fn status_of(error: &Error) -> u8 {
+    if matches!(error, Error::Usage(_)) { WRONG_USAGE } else { FAILED }
 }
 
 /// Hundreds of requests can be under way, and some systems start a process with room for fewer.
@@ -59,6 +66,12 @@ fn allow_many_connections() {
 /// Returns the files that were rejected.
 fn load_grids(flags: &Flags) -> weather_mv::Result<Vec<Notice>> {
     let (load, started) = (flags.to_load()?, Instant::now());
+    if let Some(stream) = flags.streaming.to_stream(&load, flags.project()).filter(|_| !flags.dry_run) {
+        let log = flags.streaming.log(flags.running.is_quiet());
+        // A stream's last words belong in its log, whose format may be JSON.
+        let status = flags.streaming.run(&stream, &log).inspect_err(|error| log.failure(error));
+        std::process::exit(status.map_or_else(|error| status_of(&error), |()| 0).into());
+    }
     let progress = Progress::new(flags.running.is_quiet());
     let observer = |event: weather_mv::Event| progress.observe(event);
     if flags.dry_run {

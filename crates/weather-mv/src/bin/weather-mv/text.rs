@@ -6,7 +6,12 @@ use indicatif::HumanCount;
 
 /// Writes a line to standard error. If nobody reads that, the load goes on.
 pub fn tell(line: &str) {
-    std::io::stderr().write_all(format!("{}\n", printable(line)).as_bytes()).ok();
+    tell_exactly(&printable(line));
+}
+
+/// The same for a line that is safe as it is.
+pub fn tell_exactly(line: &str) {
+    std::io::stderr().write_all(format!("{line}\n").as_bytes()).ok();
 }
 
 /// Names and units come from files, and must not steer the terminal.

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use bytes::Bytes;
-use gcp::bigquery::{Client, Column, Table, TableName, Type};
+use gcp::bigquery::{Client, Column, Job, Table, TableName, Type};
 use net::Kind;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -20,8 +20,8 @@ use crate::output::record::Record;
 use crate::{Result, stored};
 
 const PREFIX: &str = "_weather_mv_";
-/// An entry is cut into rows of this size, well below the limit of a row.
-const PIECE_BYTES: usize = 1 << 20;
+/// An entry is cut into rows of this size, which fit a request and a page of results.
+const PIECE_BYTES: usize = 4 << 20;
 const COLUMNS: [(&str, ColumnType, &str); 5] = [
     ("table_created", ColumnType::Text, "Tells the table from earlier ones of its name"),
     ("entry", ColumnType::Int64, "The number of the entry"),
@@ -49,6 +49,8 @@ pub(super) struct Delivery {
     pub project: String,
     /// The parts of each job.
     pub jobs: Vec<Range<usize>>,
+    /// Or else the pending streams that hold all its rows.
+    pub streams: Vec<String>,
 }
 
 pub(super) struct Ledger {
@@ -97,7 +99,9 @@ impl Ledger {
     }
 
     /// Adds the entry with this number, and returns false if another run has.
-    pub fn add(&self, client: &Client, number: u32, entry: &Entry) -> net::Result<bool> {
+    ///
+    /// Load jobs are free, but too few for a run that `is_frequent`, which inserts.
+    pub fn add(&self, client: &Client, number: u32, entry: &Entry, is_frequent: bool) -> net::Result<bool> {
         let json = String::from_utf8(stored::to_json(entry)).expect("JSON is text");
         let writer = Digest::of_json(&(jiff::Timestamp::now(), std::process::id(), &json)).to_string();
         let (mut rows, mut rest) = (Vec::new(), json.as_str());
@@ -106,13 +110,25 @@ impl Ledger {
             rows.push(json!({ "table_created": self.table_created, "entry": number, "writer": writer, "piece": rows.len(), "json": piece }));
             rest = after;
         }
-        let mut configuration = jobs::load(&self.name, "NEWLINE_DELIMITED_JSON");
+        let is_inserted = is_frequent && rows.len() == 1;
+        let insert = format!(
+            "INSERT INTO `{}` (table_created, entry, writer, piece, json) VALUES (@created, {number}, @writer, 0, @json)",
+            self.name
+        );
+        let mut configuration = match is_inserted {
+            true => Job::query(&insert, &[("created", &self.table_created), ("writer", &writer), ("json", &json)]),
+            false => jobs::load(&self.name, "NEWLINE_DELIMITED_JSON"),
+        };
         configuration["labels"] = json!({ "writer": writer });
         let lines = Part(Bytes::from(rows.iter().map(Value::to_string).collect::<Vec<_>>().join("\n")).into());
         let mut own_failures = 0;
         for attempt in 0.. {
             let id = format!("{}_{number}_entry_{attempt}", self.id_prefix);
-            client.submit_with(&id, &configuration, &lines)?;
+            if is_inserted {
+                client.submit(&id, &configuration)
+            } else {
+                client.submit_with(&id, &configuration, &lines)
+            }?;
             let job = jobs::ended(client, &id)?;
             match (job.failure(), job.label("writer") == Some(&writer)) {
                 (None, is_ours) => return Ok(is_ours),

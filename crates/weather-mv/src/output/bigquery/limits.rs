@@ -67,11 +67,12 @@ impl<'a> Partitions<'a> {
 
     /// Refuses a plan that no jobs could load, and cuts the units that one job could not.
     pub fn fit(self, plan: &mut Plan) -> Result<()> {
+        let conflict = |cause| Error::Conflict { table: "the table".to_owned(), cause };
         let (unit, mut all) = (self.0.unwrap_or_default().to_lowercase(), BTreeSet::new());
         for source in &plan.sources {
             let partitions = self.of(&source.extract);
             if (partitions.end - partitions.start) as usize > JOB_PARTITIONS {
-                return Err(Error::Selection(format!(
+                return Err(conflict(format!(
                     "{} spans more than {JOB_PARTITIONS} {unit}s, which is too many partitions for one job; load it in \
                      ranges of --start_date and --end_date, or into a new table with --partition_by month",
                     source.object.uri
@@ -80,7 +81,7 @@ impl<'a> Partitions<'a> {
             all.extend(partitions);
         }
         if all.len() > TABLE_PARTITIONS {
-            return Err(Error::Selection(format!(
+            return Err(conflict(format!(
                 "the data has {} {unit}s, and a table can have {TABLE_PARTITIONS} partitions; load it into a new table \
                  with --partition_by month",
                 all.len()

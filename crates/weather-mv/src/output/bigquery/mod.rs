@@ -1,7 +1,7 @@
 //! A BigQuery table.
 //!
 //! `preflight` checks that it can be used, `shape` fits the columns to it, and `limits` the parts to its jobs.
-//! An entry in the `ledger` commits a load, whose `jobs` then follow.
+//! An entry in the `ledger` commits a load, whose `jobs` then follow, or the commit of its `streams`.
 
 mod jobs;
 mod ledger;
@@ -9,8 +9,11 @@ mod limits;
 mod preflight;
 mod settings;
 mod shape;
+mod streams;
 
-use gcp::bigquery::{Client, Table};
+use std::num::NonZeroUsize;
+
+use gcp::bigquery::{Client, Table, WriteClient};
 use grids::Selection;
 use grids::columns::IMPORT_TIME;
 use net::Kind;
@@ -22,13 +25,16 @@ use self::limits::Partitions;
 use super::destination::Sink;
 use super::parts::{self, Part};
 use super::record::Record;
-use super::staging::Staging;
 use crate::plan::{History, Plan};
 use crate::{Error, Event, Notice, Observer, Result};
 
 pub(crate) struct BigQuery {
     settings: BigQueryTable,
     client: Client,
+    /// In a stream, how many of BigQuery's are filled at once.
+    writers: Option<NonZeroUsize>,
+    /// What was rejected before there was a table, and so a ledger.
+    unrecorded: Vec<Notice>,
     state: Place,
     /// `None` until there is a table.
     table: Option<(Table, Ledger)>,
@@ -37,9 +43,12 @@ pub(crate) struct BigQuery {
 }
 
 impl BigQuery {
-    pub fn connect(settings: &BigQueryTable) -> Result<Self> {
+    pub fn connect(settings: &BigQueryTable, writers: Option<NonZeroUsize>) -> Result<Self> {
+        let mut settings = settings.clone();
+        settings.temp_location.take_if(|_| writers.is_some());
         let (client, state) = (settings.connect()?, settings.state()?);
-        let mut sink = Self { settings: settings.clone(), client, state, table: None, next: Entry::default() };
+        let mut sink =
+            Self { settings, client, writers, unrecorded: Vec::new(), state, table: None, next: Entry::default() };
         sink.look_for_table()?;
         Ok(sink)
     }
@@ -56,6 +65,13 @@ impl BigQuery {
         let name = &self.settings.name;
         if !table.is_table() {
             return Err(Error::Selection(format!("{name} is a view or the like, to which rows cannot be added")));
+        }
+        if let Some(column) = table.columns().iter().find(|column| !column.is_nullable) {
+            let cause = format!(
+                "the column {} of {name} is required or repeated, and loads need columns that may be NULL",
+                column.name
+            );
+            return Err(Error::Selection(cause));
         }
         if !self.ask(self.client.may_append_to(name))? {
             return self.ask(Err(net::Error::new(Kind::Denied, "rows may not be added to it")));
@@ -81,15 +97,25 @@ impl BigQuery {
 
     /// Runs the jobs of a committed load, or finds out what became of them, and adds the load to `history`.
     /// Returns why some rows have not arrived.
-    fn see_through(&mut self, number: u32, delivery: Delivery, history: &mut History) -> Result<Option<net::Error>> {
-        let Delivery { record, state, project, jobs } = delivery;
+    fn see_through(
+        &mut self,
+        number: u32,
+        delivery: Delivery,
+        is_ours: bool,
+        history: &mut History,
+    ) -> Result<Option<net::Error>> {
+        let Delivery { record, state, project, jobs, streams } = delivery;
         let (client, mut present, mut cause) = (self.client.in_project(&project), Vec::new(), None);
-        let staging = |part: &super::record::Part| Staging::at(state.join(&part.staging), 1);
+        if !streams.is_empty() {
+            let (name, writer) = (&self.settings.name, self.ask(WriteClient::new(&self.settings.name))?);
+            cause = self.ask(streams::settle((&client, &writer), name, &streams, &record, is_ours))?.err();
+            present = vec![cause.is_none(); record.parts.len()];
+        }
         for (index, range) in jobs.into_iter().enumerate() {
             let own = &record.parts[range];
-            let places: Vec<_> = own.iter().map(|part| staging(part).part(part.unit, 0)).collect();
+            let places: Vec<_> = own.iter().map(|part| part.staged_in(&state)).collect();
             let submit = |id: &str| self.submit(&client, id, &places);
-            let is_staged = cause.is_none() && staging(&own[0]).has(own.iter().map(|part| part.unit))?;
+            let is_staged = cause.is_none() && own[0].staging_in(&state).has(own.iter().map(|part| part.unit))?;
             let name = format!("{}_{number}_{index}", self.ledger().id_prefix);
             let outcome = self.ask(jobs::settle(&client, &name, is_staged.then_some(&submit)))?;
             present.extend(own.iter().map(|_| outcome.is_ok()));
@@ -101,7 +127,10 @@ impl BigQuery {
             history.notes.push(Notice::new(&source.object.uri, message));
         }
         if cause.is_some() {
-            record.parts.chunk_by(|a, b| a.staging == b.staging).try_for_each(|parts| staging(&parts[0]).clear())?;
+            record
+                .parts
+                .chunk_by(|a, b| a.staging == b.staging)
+                .try_for_each(|parts| parts[0].staging_in(&state).clear())?;
         }
         record.add_to(history, number, &present);
         self.next.outcome = Some(present);
@@ -128,10 +157,11 @@ impl BigQuery {
     /// Writes down what is known of the past, and perhaps a new load. Returns that load if its number was free.
     fn add_entry(&mut self, load: Option<Delivery>, history: &mut History) -> Result<Option<Entry>> {
         let entry = Entry { outcome: self.next.outcome.clone(), starts_afresh: self.next.starts_afresh, load };
-        if !self.ask(self.ledger().add(&self.client, history.loads + 1, &entry))? {
+        if !self.ask(self.ledger().add(&self.client, history.loads + 1, &entry, self.writers.is_some()))? {
             return Ok(None);
         }
-        (self.next, history.loads) = (Entry::default(), history.loads + 1);
+        // A load counts as known only once its outcome is.
+        (self.next, history.loads) = (Entry::default(), history.loads + u32::from(entry.load.is_none()));
         Ok(Some(entry))
     }
 
@@ -165,17 +195,18 @@ impl Sink for BigQuery {
                     delivery.record.add_to(history, before, &present);
                 }
                 // Runs whose jobs are in different projects can take the same number.
-                (Some((before, delivery)), _) => drop(self.see_through(before, delivery, history)?),
+                (Some((before, delivery)), _) => drop(self.see_through(before, delivery, false, history)?),
                 (None, _) => {}
             }
             if starts_afresh {
                 history.forget();
             }
-            (open, history.loads, self.next) = (load.map(|load| (number, load)), number, Entry::default());
+            history.loads = if load.is_none() { number } else { history.loads };
+            (open, self.next) = (load.map(|load| (number, load)), Entry::default());
         }
         if let Some((number, delivery)) = open {
-            self.see_through(number, delivery, history)?;
-            self.add_entry(None, history)?;
+            self.see_through(number, delivery, false, history)?;
+            self.close(history)?;
         }
         if is_first && !history.versions.is_empty() && self.is_empty()? {
             history.forget();
@@ -215,18 +246,40 @@ impl Sink for BigQuery {
         Ok(())
     }
 
-    fn commit(&mut self, record: Record, history: &mut History, observer: Observer) -> Result<bool> {
-        // Rejections alone make no table.
-        let Some((table, _)) = &self.table else { return Ok(true) };
-        let jobs = Self::partitions(table).jobs(&record, !self.state.uri().is_some_and(|uri| uri.starts_with("gs://")));
-        observer(Event::Delivering { jobs: jobs.len() });
-        let delivery = Delivery { record, state: self.state.clone(), project: self.client.project().to_owned(), jobs };
+    fn commit(&mut self, mut record: Record, history: &mut History, observer: Observer) -> Result<bool> {
+        let Some((table, _)) = &self.table else {
+            self.unrecorded.extend(record.rejected);
+            return Ok(true);
+        };
+        record.rejected.extend_from_slice(&self.unrecorded);
+        let (mut jobs, mut streams) = (Vec::new(), Vec::new());
+        if let Some(writers) = self.writers {
+            let parts: Vec<_> = record.parts.iter().map(|part| part.staged_in(&self.state)).collect();
+            streams = streams::fill(
+                &self.settings,
+                &self.ask(WriteClient::new(&self.settings.name))?,
+                &parts,
+                writers.get(),
+            )?;
+        } else {
+            jobs = Self::partitions(table).jobs(&record, !self.state.uri().is_some_and(|uri| uri.starts_with("gs://")));
+            observer(Event::Delivering { jobs: jobs.len() });
+        }
+        let delivery =
+            Delivery { record, state: self.state.clone(), project: self.client.project().to_owned(), jobs, streams };
         let Some(Entry { load: Some(delivery), .. }) = self.add_entry(Some(delivery), history)? else {
             return Ok(false);
         };
-        let cause = self.see_through(history.loads, delivery, history)?;
-        // If another run has taken this number, it has written the outcome down.
-        self.add_entry(None, history)?;
+        self.unrecorded.clear();
+        let cause = self.see_through(history.loads + 1, delivery, true, history)?;
+        if self.writers.is_none() {
+            self.close(history)?;
+        }
         self.ask(cause.map_or(Ok(true), Err))
+    }
+
+    fn close(&mut self, history: &mut History) -> Result<()> {
+        // If another run has taken the next number, it has written the outcome down.
+        if self.next.outcome.is_some() { self.add_entry(None, history).map(drop) } else { Ok(()) }
     }
 }

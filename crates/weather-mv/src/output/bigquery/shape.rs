@@ -19,12 +19,6 @@ const STEP_TYPES: [&str; 9] = ["instant", "accum", "avg", "max", "min", "diff", 
 
 /// `schema` with the names and types of the `existing` columns, and the columns that are lacking there.
 pub(super) fn fit(schema: &Schema, existing: &[Column]) -> std::result::Result<(Schema, Vec<Column>), String> {
-    if let Some(column) = existing.iter().find(|column| !column.is_nullable) {
-        return Err(format!(
-            "its column {} is required or repeated, and loads need columns that may be NULL",
-            column.name
-        ));
-    }
     let by_name: HashMap<_, _> = existing.iter().map(|column| (column.name.to_ascii_lowercase(), column)).collect();
     let (mut names, mut lacking, mut conflicts) = (column_names(schema).into_iter(), Vec::new(), Vec::new());
     let fitted = schema.changed(|NamedField { field, .. }| {

@@ -1,0 +1,115 @@
+//! A bucket's notifications, through Pub/Sub.
+
+use std::time::Duration;
+
+use gcp::pubsub::{Message, Subscriber, Subscription};
+use jiff::Timestamp;
+use net::Kind;
+use serde_json::Value;
+use store::{Digest, Pattern};
+
+use super::feed::{Arrival, Feed, News};
+use super::{Arrivals, MOST_ARRIVALS, Stream};
+use crate::{Error, Notice, Output, Result, output};
+
+pub(super) struct Notifications {
+    name: String,
+    subscriber: Subscriber,
+    patterns: Vec<Pattern>,
+}
+
+impl Notifications {
+    pub fn listen(stream: &Stream) -> Result<Self> {
+        let patterns = patterns(&stream.load.inputs)?;
+        let subscription = stream.subscription()?;
+        Ok(Self { name: subscription.name.clone(), subscriber: subscription.listen(MOST_ARRIVALS), patterns })
+    }
+
+    fn failed(&self, cause: net::Error) -> Error {
+        Error::Service { name: self.name.clone(), cause }
+    }
+}
+
+impl Stream {
+    /// For a topic, its name follows from the inputs and the output, so that a restart finds the events it has missed.
+    pub(crate) fn subscription(&self) -> Result<Subscription> {
+        let (name, topic) = match &self.arrivals {
+            Arrivals::Topic { topic, project } => {
+                let output = match &self.load.output {
+                    Output::Folder(path) if !store::is_remote(&path.to_string_lossy()) => std::path::absolute(path)
+                        .unwrap_or_default()
+                        .components()
+                        .collect::<std::path::PathBuf>()
+                        .display()
+                        .to_string(),
+                    other => other.to_string(),
+                };
+                let project = project.as_deref().unwrap_or(project_of(topic, "topics")?);
+                let digest = Digest::of_json(&(topic, &self.load.inputs, output));
+                (format!("projects/{project}/subscriptions/weather-mv-{digest:.16}"), Some(topic.as_str()))
+            }
+            Arrivals::Subscription(name) => (project_of(name, "subscriptions").map(|_| name.clone())?, None),
+            Arrivals::Watch(_) => return Err(Error::Usage("this needs --topic or --subscription".to_owned())),
+        };
+        Subscription::open(&name, topic).map_err(|cause| {
+            let role = if topic.is_some() { "roles/pubsub.editor, to make the subscription" } else { "roles/pubsub.subscriber" };
+            let advice = "`gcloud storage buckets notifications create gs://BUCKET --topic TOPIC` makes a topic, and --topic subscribes to it";
+            let cause = cause.advised(Kind::Denied, format_args!("it needs {role}")).advised(Kind::Missing, advice);
+            Error::Service { name: topic.unwrap_or(&name).to_owned(), cause }
+        })
+    }
+}
+
+fn project_of<'a>(name: &'a str, kind: &str) -> Result<&'a str> {
+    match name.split('/').collect::<Vec<_>>()[..] {
+        ["projects", project, found, own] if found == kind && !project.is_empty() && !own.is_empty() => Ok(project),
+        _ => Err(Error::Usage(format!("{name} is not of the form projects/PROJECT/{kind}/NAME"))),
+    }
+}
+
+pub(super) fn patterns(inputs: &[String]) -> Result<Vec<Pattern>> {
+    let pattern = |input: &String| match store::is_remote(input) && !input.starts_with("http") {
+        true => Pattern::new(input).map_err(|error| Error::Usage(error.to_string())),
+        false => {
+            Err(Error::Usage("notifications are about files in buckets; for other inputs, use --watch".to_owned()))
+        }
+    };
+    inputs.iter().map(pattern).collect()
+}
+
+/// Reads the attributes, or the JSON payload where they are absent.
+pub(super) fn news_in(message: &Message, patterns: &[Pattern]) -> News {
+    let payload: Value = serde_json::from_slice(&message.data()).unwrap_or_default();
+    let get =
+        |attribute: &str, key: &str| message.attributes.get(attribute).map(String::as_str).or(payload[key].as_str());
+    if get("eventType", "eventType").is_some_and(|kind| kind != "OBJECT_FINALIZE") {
+        return News::Other;
+    }
+    match (get("bucketId", "bucket"), get("objectId", "name")) {
+        (Some(bucket), Some(key)) => patterns
+            .iter()
+            .find_map(|it| it.uri_if_taken(bucket, key, &output::is_ours))
+            .map_or(News::Other, News::Named),
+        _ => News::Bad(Notice::new(&format!("message {}", message.message_id), "it names no bucket and object")),
+    }
+}
+
+impl Feed for Notifications {
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+
+    fn next(&mut self, timeout: Duration) -> Option<Result<Vec<Arrival>>> {
+        let arrival = |(id, message): (String, Message)| Arrival {
+            news: news_in(&message, &self.patterns),
+            since: message.publish_time.unwrap_or_else(Timestamp::now),
+            ticket: Some(id),
+        };
+        let pulled = self.subscriber.next(timeout)?;
+        Some(pulled.map(|messages| messages.into_iter().map(arrival).collect()).map_err(|cause| self.failed(cause)))
+    }
+
+    fn acknowledge(&mut self, tickets: &[String]) -> Result<()> {
+        self.subscriber.acknowledge(tickets).map_err(|cause| self.failed(cause))
+    }
+}
