@@ -190,3 +190,48 @@ def pubsub(folder: Path) -> Iterator[PubSub]:
     emulator, words = PubSub(f"127.0.0.1:{port}"), [pubsub_program(), "--host=127.0.0.1", f"--port={port}"]
     with running(words, folder, lambda: emulator.call("GET", f"{emulator.project}/topics")):
         yield emulator
+
+
+SLURM_SETTINGS = """
+ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+SlurmctldPort={ports[0]}
+SlurmdPort={ports[1]}
+SlurmUser=root
+AuthInfo=socket={folder}/socket
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+StateSaveLocation={folder}
+SlurmdSpoolDir={folder}/spool
+SlurmctldPidFile={folder}/controller.pid
+SlurmdPidFile={folder}/node.pid
+ProctrackType=proctrack/linuxproc
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SlurmdParameters=config_overrides
+SchedulerParameters=batch_sched_delay=0,sched_interval=1
+MaxArraySize={array_size}
+NodeName={host} NodeAddr=127.0.0.1 CPUs=16 RealMemory=16000
+PartitionName=debug Nodes=ALL Default=YES State=UP
+PartitionName=other Nodes=ALL State=UP
+"""
+
+
+@contextmanager
+def slurm(folder: Path, array_size: int) -> Iterator[Path]:
+    """A cluster of one node, which takes root. Gives the value for SLURM_CONF."""
+    settings, host = folder / "slurm.conf", socket.gethostname().split(".")[0]
+    settings.write_text(SLURM_SETTINGS.format(host=host, ports=free_ports(2), folder=folder, array_size=array_size))
+    (folder / "spool").mkdir()
+    subprocess.run(["mungekey", "--create", "--keyfile", folder / "key-file"], check=True)
+    files = [f"--{name}={folder}/{name}" for name in ("key-file", "socket", "pid-file", "seed-file")]
+
+    def node_is_idle() -> None:
+        subprocess.run("sinfo -h -o %T | grep -qx idle", shell=True, check=True, env=os.environ | named)
+
+    named = {"SLURM_CONF": str(settings)}
+    with (
+        running(["munged", "--foreground", "--force", *files], folder, (folder / "socket").stat),
+        running(["slurmctld", "-D"], folder, (folder / "controller.pid").stat, **named),
+        running(["slurmd", "-D"], folder, node_is_idle, **named),
+    ):
+        yield settings

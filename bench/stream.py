@@ -34,7 +34,7 @@ class Bench:
         words = [self.args.binary, "-i", uri, "-o", self.scratch / name, "--topic", topic, "--log_format", "json"]
         with subprocess.Popen([*words, "--window_size", str(WINDOW_S / 60)], stderr=subprocess.PIPE) as process:
             lines = map(json.loads, process.stderr or [])
-            assert next(lines)["event"] == "listening"
+            assert (first := next(lines))["event"] == "listening", first
             try:
                 yield topic, process.pid, (line for line in lines if line["event"] == "committed")
             finally:

@@ -1,5 +1,6 @@
 //! The files of a source, in the order of their numbers.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 
@@ -14,10 +15,9 @@ pub struct Files {
     /// What they hold.
     pub kind: Kind,
     /// For stations, its root is `DATA`.
-    #[serde(flatten)]
     pub shelf: Shelf,
     /// The paths that are known to be bad before they are read, and why.
-    pub(crate) faults: foldhash::HashMap<String, String>,
+    pub(crate) faults: BTreeMap<String, String>,
 }
 
 impl Files {
@@ -41,6 +41,14 @@ impl Files {
             Default::default()
         };
         Ok(Self { kind, shelf, faults })
+    }
+
+    /// Some of them, as a list of their own.
+    pub fn only(&self, range: Range<usize>) -> Self {
+        let shelf = self.shelf.only(range);
+        let faults =
+            shelf.paths.iter().filter_map(|path| Some((path.clone(), self.faults.get(path)?.clone()))).collect();
+        Self { kind: self.kind, shelf, faults }
     }
 
     /// What [`Batch::version`] would be if these were read now.

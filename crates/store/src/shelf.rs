@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -59,6 +60,12 @@ impl Shelf {
         files.sort_unstable_by(|a, b| a.0.split('/').cmp(b.0.split('/')));
         let (paths, versions) = files.into_iter().take(most).unzip();
         Ok(Self { root: root.clone(), paths, versions })
+    }
+
+    /// Some of its files.
+    pub fn only(&self, files: Range<usize>) -> Self {
+        let versions = self.versions.get(files.clone()).unwrap_or_default().to_vec();
+        Self { root: self.root.clone(), paths: self.paths[files].to_vec(), versions }
     }
 
     /// The version that a read of the file would give.

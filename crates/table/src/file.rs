@@ -14,7 +14,7 @@ use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::SchemaDescPtr;
 use serde_json::json;
 
-use crate::encode::Chunk;
+use crate::encode::{Chunk, shifted};
 use crate::{ColumnType, Error, Result, Schema, Stored, stored};
 
 const MAGIC: &[u8] = b"PAR1";
@@ -115,20 +115,28 @@ impl<'a, W: Write + Send> ParquetFile<'a, W> {
         self.add_column(column.build()?)
     }
 
-    /// Copies the row groups of a file that has the same columns.
-    pub fn splice(&mut self, file: &impl Stored) -> Result<()> {
+    /// Copies the row groups of a file that has the same columns. `shift` names one of 64-bit integers, and what to
+    /// add to them.
+    pub fn splice(&mut self, file: &impl Stored, shift: Option<(&str, i64)>) -> Result<()> {
         let footer = stored::footer(file)?;
         if footer.file_metadata().schema_descr().columns() != self.layout.parquet.columns() {
             return Err(Error::Mismatch("a part has other columns than its plan".to_owned()));
         }
         for column in footer.row_groups().iter().flat_map(RowGroupMetaData::columns) {
             let (start, length) = column.byte_range();
-            let shift = self.sink.bytes_written() as i64 - start as i64;
-            self.sink.write_all(&file.read(start, length as usize)?)?;
-            let moved = (column.clone().into_builder())
-                .set_dictionary_page_offset(column.dictionary_page_offset().map(|offset| offset + shift))
-                .set_data_page_offset(column.data_page_offset() + shift);
-            self.add_column(moved.build()?)?;
+            let moved_to = |place: usize| {
+                let moved = |offset: i64| offset - start as i64 + place as i64;
+                let builder = column.clone().into_builder().set_data_page_offset(moved(column.data_page_offset()));
+                builder.set_dictionary_page_offset(column.dictionary_page_offset().map(moved)).build()
+            };
+            let bytes = file.read(start, length as usize)?;
+            if let Some((_, by)) = shift.filter(|&(name, by)| by != 0 && name == column.column_descr().name()) {
+                self.append(&shifted(bytes, &moved_to(0)?, by)?)?;
+            } else {
+                let moved = moved_to(self.sink.bytes_written())?;
+                self.sink.write_all(&bytes)?;
+                self.add_column(moved)?;
+            }
         }
         Ok(())
     }

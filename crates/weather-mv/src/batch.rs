@@ -33,14 +33,15 @@ pub(crate) fn append(
             _ => plan::survey(listing, &request, history, &sources, observer)?,
         };
         destination.sink.prepare(&mut plan)?;
-        let (staging, mut receipts) = (destination.staging(&plan, holds_lock), Vec::new());
+        let (staging, mut receipts) =
+            (if holds_lock { destination.locked_staging() } else { destination.staging(&plan, None) }, Vec::new());
         if !plan.units.is_empty() {
             let begun = staging.begin(&plan, &plan.unit_names(), holds_lock)?;
             receipts = Runner::new(&plan, &sources, observer).run_all(&staging, &begun, usize::MAX)?;
         }
         let tally = tally(&plan, &receipts, &sources, &mut summary, observer)?;
         summary.schema = plan.stored_schema().clone();
-        let work = [Work { plan, staging, receipts, tally }];
+        let work = [Work { plan, staging, tally }];
         let is_committed = destination.commit(&work, &summary.rejected, &restamped, observer)?;
         work[0].staging.clear()?;
         if is_committed {
@@ -75,7 +76,7 @@ pub(crate) fn write(
     plan.units = vec![plan::one_unit(&plan.sources)];
     let draft = file::new_draft(place)?;
     let receipt = Runner::new(&plan, &sources, observer).run(&plan.units[0], &draft)?;
-    if !tally(&plan, &[receipt], &sources, &mut summary, observer)?.units.is_empty() {
+    if !tally(&plan, &[receipt], &sources, &mut summary, observer)?.parts.is_empty() {
         file::publish(draft, overwrite)?;
     }
     Ok(summary)

@@ -58,6 +58,9 @@ pub enum Error {
         /// What is wrong with it.
         cause: String,
     },
+    /// SLURM or Beam cannot be used, or its jobs have failed.
+    #[error("{0}")]
+    Runner(String),
     /// The system refused to start threads.
     #[error("cannot start the worker threads: {0}")]
     Threads(#[from] rayon::ThreadPoolBuildError),

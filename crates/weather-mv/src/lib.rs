@@ -18,11 +18,13 @@
 //! units. It **runs** each unit into one Parquet part and a receipt. Then it **commits**: publishes the parts
 //! and records which versions of which files the output holds, so that a rerun loads only what is new.
 //!
-//! A [`Stream`] takes them for each window of files that arrive.
+//! A [`Stream`] takes them for each window of files that arrive. A [`Plan`] has the three steps apart, for
+//! [`Slurm`], [`Beam`] or any other scheduler.
 //!
 //! A [`RainfallLoad`] takes the same steps to replace the tables of a dataset, which [`draw_map`] can show.
 
 mod batch;
+mod cluster;
 mod dataset;
 mod error;
 mod event;
@@ -37,6 +39,9 @@ mod stored;
 mod stream;
 mod summary;
 
+pub use cluster::beam::Beam;
+pub use cluster::slurm::{Resources, Slurm, Submitted};
+pub use cluster::{Merged, Outcome, Plan};
 pub use dataset::{RainfallLoad, RainfallSummary};
 pub use error::{Error, Result};
 pub use event::{Event, Observer};

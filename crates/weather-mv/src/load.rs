@@ -4,13 +4,14 @@ use std::num::NonZeroUsize;
 
 use grids::{Geometry, Selection};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use store::Listing;
 
 use crate::plan::Request;
 use crate::{Observer, Output, Preview, Result, Summary, batch, output, preview};
 
 /// What to load, and where to.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Load {
     /// Files, folders, globs or prefixes: local, or with `gs://`, `s3://`, `az://` or `https://`.
@@ -26,6 +27,7 @@ pub struct Load {
     /// Replaces an [`Output::File`] that exists.
     pub overwrite: bool,
     /// The number of worker threads; by default, one for each core.
+    #[serde(skip)]
     pub threads: Option<NonZeroUsize>,
 }
 
@@ -67,7 +69,7 @@ impl Load {
         thread_pool(self.threads)?.install(work)
     }
 
-    fn list(&self) -> Result<Listing> {
+    pub(crate) fn list(&self) -> Result<Listing> {
         Ok(store::list(&self.inputs, &output::is_ours)?)
     }
 

@@ -30,6 +30,8 @@ pub(crate) struct Opened {
 pub(crate) enum Purpose {
     /// Only the headers are read.
     Look,
+    /// Others will read the values.
+    Plan,
     /// This process goes on to read the values.
     Load,
 }

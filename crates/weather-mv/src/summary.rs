@@ -21,7 +21,7 @@ impl Notice {
 }
 
 /// The outcome of a load that finished.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Summary {
     /// The files whose rows were added.

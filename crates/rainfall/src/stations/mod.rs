@@ -3,6 +3,7 @@
 mod header;
 mod record;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -158,7 +159,7 @@ fn folder_and_stem<'a>(root: &'a Path, path: &'a str) -> [&'a str; 2] {
 }
 
 /// The files whose id an earlier one has, with that as their cause. Their values could not be told apart.
-pub(crate) fn clashes(root: &Path, paths: &[String]) -> foldhash::HashMap<String, Cause> {
+pub(crate) fn clashes(root: &Path, paths: &[String]) -> BTreeMap<String, Cause> {
     let mut owners = foldhash::HashMap::default();
     let clashing = paths.iter().filter_map(|path| {
         let owner = *owners.entry(folder_and_stem(root, path)).or_insert(path);

@@ -9,6 +9,7 @@ mod levels;
 mod pages;
 mod plain;
 mod remembered;
+mod shift;
 mod statistics;
 
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use parquet::file::statistics::Statistics;
 
 pub(crate) use self::remembered::Identity;
 use self::remembered::Remembered;
+pub(crate) use self::shift::shifted;
 use crate::{Column, ColumnType, Result};
 
 /// The rows that one or more slices give to a column chunk.

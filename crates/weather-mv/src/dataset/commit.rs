@@ -6,9 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use store::{Digest, Place};
 
-use super::plan::Plan;
+use super::RainfallSummary;
 use super::run::Receipt;
-use super::{RainfallLoad, RainfallSummary};
 use crate::output::folder::STATE;
 use crate::output::staging::Staging;
 use crate::{Error, Result, stored};
@@ -28,22 +27,36 @@ pub(super) struct Commit {
     run: Value,
 }
 
+/// What a run's metadata says of its start.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Origin {
+    pub source_root: String,
+    pub started: Timestamp,
+    /// On a cluster.
+    pub shards: Option<usize>,
+}
+
+/// How many files the dataset has, if it is that of the run which `started` then.
+pub(super) fn files_loaded_since(dataset: &Place, started: Timestamp) -> Result<Option<usize>> {
+    let run = stored::read_if_sound::<Value>(&dataset.join(METADATA).join(RUN))?
+        .filter(|run| run["started_at"] == json!(started));
+    Ok(run.and_then(|run| run["files_ingested"].as_u64()).map(|files| files as usize))
+}
+
 /// Refuses a dataset that may not be replaced.
-pub(super) fn check(load: &RainfallLoad, dataset: &Place) -> Result<()> {
-    let shown = load.dataset.display();
-    if load.dataset.as_os_str().is_empty() {
+pub(super) fn check(kind: Kind, dataset: &Place, overwrite: bool) -> Result<()> {
+    let path = dataset.path();
+    if path.as_os_str().is_empty() {
         return Err(Error::Usage("the output has no name".to_owned()));
     }
-    if load.dataset.exists() && !load.dataset.is_dir() {
-        return Err(Error::Usage(format!("the output {shown} is a file, not a folder")));
+    if path.exists() && !path.is_dir() {
+        return Err(Error::Usage(format!("the output {dataset} is a file, not a folder")));
     }
-    if !load.overwrite
-        && Commit::place(load.kind, dataset).size()?.is_none()
-        && dataset.names()?.iter().any(|name| name != STATE)
+    if !overwrite && Commit::place(kind, dataset).size()?.is_none() && dataset.names()?.iter().any(|name| name != STATE)
     {
-        return Err(Error::Selection(format!("the output {shown} exists; add --overwrite to replace its tables")));
+        return Err(Error::Selection(format!("the output {dataset} exists; add --overwrite to replace its tables")));
     }
-    for folder in load.kind.tables().iter().map(|table| dataset.join(table.name)) {
+    for folder in kind.tables().iter().map(|table| dataset.join(table.name)) {
         if let Some(name) = folder.names()?.iter().find(|name| name.ends_with(".parquet") && !is_part(name)) {
             return Err(Error::Selection(format!(
                 "{} was not written by weather-mv, and its rows would be read with the new ones; move it away",
@@ -56,34 +69,33 @@ pub(super) fn check(load: &RainfallLoad, dataset: &Place) -> Result<()> {
 
 impl Commit {
     pub fn new(
+        kind: Kind,
         dataset: &Place,
         staging: &Staging,
-        source_root: &str,
-        started: Timestamp,
-        plan: &Plan,
-        receipts: &[Receipt],
+        origin: &Origin,
+        done: &[(Digest, Receipt)],
         summary: &RainfallSummary,
     ) -> Result<Self> {
-        let tables = plan.files.kind.tables();
+        let tables = kind.tables();
         let units_of = |table: usize| {
-            let filled = plan.units.iter().zip(receipts).filter(|(_, receipt)| receipt.rows[table] > 0);
-            let filled: Vec<_> = filled.map(|(&unit, _)| unit).collect();
-            if filled.is_empty() { plan.units[..1].to_vec() } else { filled }
+            let filled: Vec<_> =
+                done.iter().filter(|(_, receipt)| receipt.rows[table] > 0).map(|&(unit, _)| unit).collect();
+            if filled.is_empty() { vec![done[0].0] } else { filled }
         };
         let units: Vec<_> = (0..tables.len()).map(units_of).collect();
         let part_counts: Map<_, _> =
             tables.iter().zip(&units).map(|(it, units)| (it.name.into(), units.len().into())).collect();
         let mut run = json!({
-            "started_at": started,
+            "started_at": origin.started,
             "completed_at": Timestamp::now(),
-            "source_root": source_root,
+            "source_root": origin.source_root,
             "dataset_root": dataset.absolute()?.to_string(),
-            "files_discovered": plan.files.shelf.paths.len(),
+            "files_discovered": summary.files_loaded + summary.rejected.len(),
             "files_ingested": summary.files_loaded,
             "errors": summary.rejected.len(),
             "status": if summary.rejected.is_empty() { "success" } else { "completed_with_errors" },
             "part_counts": part_counts,
-            "num_shards": plan.units.len(),
+            "num_shards": origin.shards.unwrap_or(done.len()),
         });
         for (table, &(_, rows)) in tables.iter().zip(&summary.tables) {
             table.counted_as.into_iter().for_each(|key| run[key] = rows.into());

@@ -9,17 +9,21 @@
 mod commit;
 mod plan;
 mod run;
+mod shards;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use rainfall::{Files, Kind};
-use store::Digest;
+use store::durable::Lock;
 use store::git::{self, Checkout};
+use store::{Digest, Place};
 
-use self::commit::Commit;
+use self::commit::{Commit, Origin};
 use self::plan::Plan;
+pub(crate) use self::run::Receipt;
+pub(crate) use self::shards::{Sharded, run_shard};
 use crate::batch::take_turn;
 use crate::output::folder::STATE;
 use crate::output::place;
@@ -72,6 +76,15 @@ pub struct RainfallSummary {
     pub resumed: bool,
 }
 
+struct Prepared {
+    files: Files,
+    dataset: Place,
+    origin: Origin,
+    checkout: Option<Checkout>,
+    /// A dataset in a bucket has none.
+    lock: Option<Lock>,
+}
+
 impl RainfallLoad {
     /// A load of all files of this kind in `source`.
     pub fn new(kind: Kind, source: impl Into<String>, dataset: impl Into<PathBuf>) -> Self {
@@ -84,13 +97,34 @@ impl RainfallLoad {
     }
 
     fn run_on_threads(&self, observer: Observer) -> Result<RainfallSummary> {
+        let Prepared { files, dataset, origin, checkout, lock } = self.prepare(observer)?;
+        let plan = Plan::of(files, 1);
+        // Without a lock, runs share a staging only if they would fill it with the same bytes.
+        let name = if lock.is_some() { String::new() } else { format!("-{:.16}", Digest::of_json(&plan)) };
+        let staging =
+            Staging::at(dataset.join(STATE).join(format!("{}{name}", self.kind.name())), self.kind.tables().len());
+        let begun = staging.begin(&origin, &plan.units, lock.is_some())?;
+        let (units, resumed) = run::all(&plan, &staging, &begun, observer)?;
+        let mut summary =
+            RainfallSummary { resumed, ..run::summary(self.kind, units.iter().map(|(_, receipt)| receipt)) };
+        Commit::new(self.kind, &dataset, &staging, &origin, &units, &summary)?.publish(self.kind, &dataset)?;
+        if let Some(error) = checkout.and_then(|checkout| checkout.stale) {
+            summary
+                .notes
+                .push(Notice::new(&origin.source_root, format!("the copy of an earlier run was loaded; {error}")));
+        }
+        Ok(summary)
+    }
+
+    /// Lists the files, and waits until the dataset is this run's to replace.
+    fn prepare(&self, observer: Observer) -> Result<Prepared> {
         let (started, on_wait) = (Timestamp::now(), || observer(Event::Waiting));
         let is_url = self.kind == Kind::Stations && git::is_url(&self.source);
         let dataset = place(&self.dataset)?;
         if !is_url {
             self.check_input_is_outside(&store::local_path(&self.source))?;
         }
-        commit::check(self, &dataset)?;
+        commit::check(self.kind, &dataset, self.overwrite)?;
         let checkout = is_url.then(|| Checkout::of(&self.source, &rainfall::CHECKOUT_PATTERNS, on_wait)).transpose()?;
         let folder = checkout.as_ref().map_or_else(|| store::local_path(&self.source), |it| it.folder.clone());
         let is_ours = |path: &Path| path.ends_with(STATE) || path.ends_with(commit::METADATA);
@@ -99,23 +133,10 @@ impl RainfallLoad {
         self.check_input_is_outside(files.shelf.root.path())?;
         let source_root = if is_url { net::without_secrets(&self.source) } else { files.shelf.root.to_string() };
 
-        let (state, holds_lock) = (dataset.join(STATE), dataset.uri().is_none());
-        let _lock = holds_lock.then(|| take_turn(&state, observer)).transpose()?;
+        let lock = dataset.uri().is_none().then(|| take_turn(&dataset.join(STATE), observer)).transpose()?;
         Commit::finish_interrupted(self.kind, &dataset)?;
-        commit::check(self, &dataset)?;
-
-        let plan = Plan::of(files);
-        // Without a lock, runs share a staging only if they would fill it with the same bytes.
-        let name = if holds_lock { String::new() } else { format!("-{:.16}", Digest::of_json(&plan)) };
-        let staging = Staging::at(state.join(format!("{}{name}", self.kind.name())), self.kind.tables().len());
-        let begun = staging.begin(&plan, &plan.units, holds_lock)?;
-        let (receipts, mut summary) = run::all(&plan, &staging, &begun, observer)?;
-        Commit::new(&dataset, &staging, &source_root, started, &plan, &receipts, &summary)?
-            .publish(self.kind, &dataset)?;
-        if let Some(error) = checkout.and_then(|checkout| checkout.stale) {
-            summary.notes.push(Notice::new(&source_root, format!("the copy of an earlier run was loaded; {error}")));
-        }
-        Ok(summary)
+        commit::check(self.kind, &dataset, self.overwrite)?;
+        Ok(Prepared { files, dataset, origin: Origin { source_root, started, shards: None }, checkout, lock })
     }
 
     fn check_input_is_outside(&self, input: &Path) -> Result<()> {

@@ -2,33 +2,34 @@
 
 use std::ops::Range;
 
-use rainfall::Files;
-use serde::Serialize;
+use rainfall::{Files, Kind};
+use serde::{Deserialize, Serialize};
 use store::Digest;
 
-/// A unit of transcriptions is then 32,000 files, or 60 million rows.
-const UNIT_BATCHES: usize = 128;
-
-#[derive(Serialize)]
-pub(super) struct Plan {
-    #[serde(flatten)]
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Plan {
     pub files: Files,
-    unit_files: usize,
+    /// The number of the first file that loads.
+    pub first_id: i64,
     /// Each is named after its files and the version of the program.
     pub units: Vec<Digest>,
 }
 
+/// The files in a unit. Of transcriptions that is 32,000, or 60 million rows.
+pub(super) fn unit_files(kind: Kind) -> usize {
+    128 * kind.batch_files()
+}
+
 impl Plan {
-    pub fn of(files: Files) -> Self {
-        let unit_files = UNIT_BATCHES * files.kind.batch_files();
+    pub fn of(files: Files, first_id: i64) -> Self {
         let name = |paths: &[String]| Digest::of_json(&(env!("CARGO_PKG_VERSION"), &files.shelf.root, paths));
-        Self { units: files.shelf.paths.chunks(unit_files).map(name).collect(), unit_files, files }
+        Self { units: files.shelf.paths.chunks(unit_files(files.kind)).map(name).collect(), first_id, files }
     }
 
     /// The files of each batch of a unit.
     pub fn batches(&self, unit: usize) -> Vec<Range<usize>> {
-        let (end, size) =
-            (self.files.shelf.paths.len().min((unit + 1) * self.unit_files), self.files.kind.batch_files());
-        (unit * self.unit_files..end).step_by(size).map(|start| start..end.min(start + size)).collect()
+        let (length, size) = (unit_files(self.files.kind), self.files.kind.batch_files());
+        let end = self.files.shelf.paths.len().min((unit + 1) * length);
+        (unit * length..end).step_by(size).map(|start| start..end.min(start + size)).collect()
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::io::Seek;
 
-use rainfall::Rejection;
+use rainfall::{Kind, Rejection};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use store::{AtPath, Digest, Draft};
@@ -11,49 +11,72 @@ use table::{Format, Slice, Writer};
 
 use super::RainfallSummary;
 use super::plan::Plan;
-use crate::output::staging::Staging;
+use crate::output::staging::{Staging, Stated};
 use crate::sources::on_fitting_threads;
 use crate::{Error, Event, Notice, Observer, Result};
 
 /// Each thread reads this many batches before they are written.
 const BATCHES_PER_THREAD: usize = 4;
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct Receipt {
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Receipt {
     /// Of the files as they were read.
     version: Digest,
-    first_id: i64,
-    loaded: usize,
+    pub first_id: i64,
+    pub loaded: usize,
     rejected: Vec<Rejection>,
     /// For each table.
     pub rows: Vec<u64>,
     bytes: Vec<u64>,
 }
 
+impl Stated for Receipt {
+    fn sizes(&self) -> &[u64] {
+        &self.bytes
+    }
+}
+
+impl Receipt {
+    pub fn files(&self) -> usize {
+        self.loaded + self.rejected.len()
+    }
+
+    /// That of units whose parts have been joined into some of these sizes.
+    pub fn of_joined(receipts: impl Iterator<Item = Self>, bytes: Vec<u64>) -> Self {
+        receipts.fold(Self { rows: vec![0; bytes.len()], bytes, ..Self::default() }, |mut all, one| {
+            all.loaded += one.loaded;
+            all.rejected.extend(one.rejected);
+            all.rows.iter_mut().zip(one.rows).for_each(|(all, one)| *all += one);
+            all
+        })
+    }
+
+    fn is_up_to_date(&self, plan: &Plan, unit: usize) -> bool {
+        self.version == plan.batches(unit).into_par_iter().map(|range| plan.files.version(range)).sum()
+    }
+}
+
 /// Units run in turn, each on all threads, because the numbers of their files follow from the rejections before.
+///
+/// Returns each with its receipt, and whether any was kept from an earlier run.
 pub(super) fn all(
     plan: &Plan,
     staging: &Staging,
     begun: &HashSet<Digest>,
     observer: Observer,
-) -> Result<(Vec<Receipt>, RainfallSummary)> {
-    let tables = plan.files.kind.tables();
-    let formats: Vec<_> = tables.iter().map(|table| Format::new(&table.schema())).collect();
-    let mut summary =
-        RainfallSummary { tables: tables.iter().map(|table| (table.name, 0)).collect(), ..Default::default() };
-    let mut receipts = Vec::new();
+) -> Result<(Vec<(Digest, Receipt)>, bool)> {
+    let formats: Vec<_> = plan.files.kind.tables().iter().map(|table| Format::new(&table.schema())).collect();
+    let (mut units, mut first_id, mut is_resumed) = (Vec::new(), plan.first_id, false);
     observer(Event::Started { files: plan.files.shelf.paths.len() });
     for (unit, &name) in plan.units.iter().enumerate() {
-        let first_id = summary.files_loaded as i64 + 1;
-        let version = || plan.batches(unit).into_par_iter().map(|range| plan.files.version(range)).sum();
         // A rejected file gets another chance.
-        let still_holds = |it: &Receipt| it.first_id == first_id && it.rejected.is_empty() && it.version == version();
-        let earlier =
-            if begun.contains(&name) { staging.finished(name, |it: &Receipt| it.bytes.clone())? } else { None };
+        let still_holds =
+            |it: &Receipt| it.first_id == first_id && it.rejected.is_empty() && it.is_up_to_date(plan, unit);
+        let earlier = if begun.contains(&name) { staging.finished(name)? } else { None };
         let receipt = match earlier.filter(still_holds) {
             Some(receipt) => {
                 observer(Event::Advanced { files: receipt.loaded, rows: receipt.rows.iter().sum() });
-                summary.resumed = true;
+                is_resumed = true;
                 receipt
             }
             None => {
@@ -62,13 +85,32 @@ pub(super) fn all(
                 staging.keep(name, drafts, &receipt).map(|()| receipt)?
             }
         };
+        first_id += receipt.loaded as i64;
+        units.push((name, receipt));
+    }
+    Ok((units, is_resumed))
+}
+
+/// Makes the units unfinished whose files have changed since they ran.
+pub(super) fn forget_outdated(plan: &Plan, staging: &Staging, begun: &HashSet<Digest>) -> Result<()> {
+    for (unit, &name) in plan.units.iter().enumerate().filter(|(_, name)| begun.contains(name)) {
+        if staging.finished::<Receipt>(name)?.is_some_and(|receipt| !receipt.is_up_to_date(plan, unit)) {
+            staging.forget(name)?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn summary<'a>(kind: Kind, receipts: impl Iterator<Item = &'a Receipt>) -> RainfallSummary {
+    let mut summary =
+        RainfallSummary { tables: kind.tables().iter().map(|table| (table.name, 0)).collect(), ..Default::default() };
+    for receipt in receipts {
         summary.files_loaded += receipt.loaded;
         summary.bytes += receipt.bytes.iter().sum::<u64>();
         summary.rejected.extend(receipt.rejected.iter().map(notice));
         summary.tables.iter_mut().zip(&receipt.rows).for_each(|((_, total), rows)| *total += rows);
-        receipts.push(receipt);
     }
-    Ok((receipts, summary))
+    summary
 }
 
 fn write(

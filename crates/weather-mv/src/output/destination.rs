@@ -13,9 +13,8 @@ use store::{Digest, Listing, Object, Place};
 
 use super::record::{LoadedSource, Part, Record};
 use super::staging::Staging;
-use super::tally::Tally;
+use super::tally::{Kept, Tally};
 use crate::plan::{History, Plan, Request};
-use crate::run::Receipt;
 use crate::{Notice, Observer, Result};
 
 /// The staging of a run that holds the output's lock. Other stagings have a dash and a digest after this.
@@ -59,7 +58,6 @@ pub(crate) trait Sink: Send {
 pub(crate) struct Work {
     pub plan: Plan,
     pub staging: Staging,
-    pub receipts: Vec<Receipt>,
     pub tally: Tally,
 }
 
@@ -92,10 +90,15 @@ impl Destination {
         Ok(())
     }
 
-    /// Runs share a staging only if they would fill it with the same bytes.
-    pub fn staging(&self, plan: &Plan, holds_lock: bool) -> Staging {
-        let name = || format!("{STAGING}-{:.16}", Digest::of_json(&(plan.after, plan.unit_names())));
-        Staging::at(self.sink.state().join(if holds_lock { STAGING.to_owned() } else { name() }), 1)
+    /// The staging of whichever run holds the lock.
+    pub fn locked_staging(&self) -> Staging {
+        Staging::at(self.sink.state().join(STAGING), 1)
+    }
+
+    /// One that runs share only if they would fill it with the same bytes, in as many `shards`.
+    pub fn staging(&self, plan: &Plan, shards: Option<usize>) -> Staging {
+        let name = Digest::of_json(&(plan.after, plan.import_time, plan.unit_names(), shards));
+        Staging::at(self.sink.state().join(format!("{STAGING}-{name:.16}")), 1)
     }
 
     fn stagings(&self) -> Result<Vec<Staging>> {
@@ -129,11 +132,11 @@ impl Destination {
     fn record(&self, first: &Plan, work: &[Work]) -> Option<Record> {
         let (number, mut schema) = (self.history.loads + 1, self.history.schema.clone());
         let (mut parts, mut sources) = (Vec::new(), Vec::new());
-        for Work { plan, staging, receipts, tally } in work {
+        for Work { plan, staging, tally } in work {
             if self.history.has_overtaken(plan) || !schema.unite_named(&plan.schema) {
                 return None;
             }
-            let (names, before) = (plan.unit_names(), parts.len());
+            let before = parts.len();
             sources.extend(tally.sources.iter().map(|(&source, (content, own))| {
                 let source = &plan.sources[source];
                 LoadedSource {
@@ -145,15 +148,15 @@ impl Destination {
                     parts: before + own.start..before + own.end,
                 }
             }));
-            parts.extend(tally.units.iter().zip(before..).map(|(&unit, index)| Part {
-                name: format!("part-{number:05}-{index:05}-{:.8}.parquet", names[unit]),
+            parts.extend(tally.parts.iter().zip(before..).map(|(&Kept { unit, rows, bytes }, index)| Part {
+                name: format!("part-{number:05}-{index:05}-{unit:.8}.parquet"),
                 staging: staging.name(),
-                unit: names[unit],
-                rows: receipts[unit].rows,
-                bytes: receipts[unit].bytes,
+                unit,
+                rows,
+                bytes,
             }));
         }
-        let is_uneven = work.iter().any(|it| !it.tally.units.is_empty() && !it.plan.schema.reads_like(&schema));
+        let is_uneven = work.iter().any(|it| !it.tally.parts.is_empty() && !it.plan.schema.reads_like(&schema));
         let (import_time, request) = (first.import_time, Arc::new(first.request.clone()));
         Some(Record {
             import_time,

@@ -2,9 +2,55 @@
 
 use std::fs::File;
 
-use store::{AtPath, DRAFT_ENDING, Draft, Place};
+use store::{AtPath, DRAFT_ENDING, Digest, Draft, Place};
 
-use crate::{Error, Result};
+use super::destination::Sink;
+use super::folder::STATE;
+use super::parts;
+use super::record::Record;
+use crate::plan::History;
+use crate::{Error, Observer, Result};
+
+/// A file that is joined from the parts of shards, which are staged beside it. It has no history.
+pub(crate) struct Joined {
+    place: Place,
+    overwrite: bool,
+    state: Place,
+}
+
+impl Joined {
+    pub fn at(place: Place, overwrite: bool) -> Self {
+        let state = place.parent().join(STATE).join(format!("file-{:.16}", Digest::of_json(&place)));
+        Self { place, overwrite, state }
+    }
+}
+
+impl Sink for Joined {
+    fn state(&self) -> &Place {
+        &self.state
+    }
+
+    fn is_folder(&self) -> bool {
+        false
+    }
+
+    fn catch_up(&mut self, _: &mut History, _: bool) -> Result<()> {
+        Ok(())
+    }
+
+    fn commit(&mut self, record: Record, _: &mut History, _: Observer) -> Result<bool> {
+        if !record.parts.is_empty() {
+            let draft = new_draft(&self.place)?;
+            parts::join(
+                &parts::unchanged(record.parts.iter().map(|it| it.staged_in(&self.state))),
+                None,
+                draft.file(),
+            )?;
+            publish(draft, self.overwrite)?;
+        }
+        Ok(true)
+    }
+}
 
 /// On a disk it is locked while in use, so an unlocked one is left from a crash and is removed.
 pub(crate) fn new_draft(place: &Place) -> Result<Draft> {

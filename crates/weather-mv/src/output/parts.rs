@@ -3,9 +3,12 @@
 use std::io::{self, Write};
 
 use bytes::Bytes;
-use store::{AtPath, Blob, Place};
+use rayon::prelude::*;
+use store::{AtPath, Blob, Digest, Place};
 use table::{FileLayout, ParquetFile, Stored};
 
+use super::staging::Staging;
+use super::tally::{Kept, Tally};
 use crate::{Error, Result};
 
 /// A part, as the writer and the uploader read it.
@@ -23,24 +26,64 @@ impl Stored for Part {
 }
 
 /// Writes the rows of `parts`, which have the same columns, to `sink` without decoding them.
-pub(crate) fn join(parts: &[Place], sink: impl Write + Send) -> Result<()> {
-    let failed = |place: &Place, cause| Error::Write { path: place.path().to_owned(), cause };
-    let first = Part(parts[0].open()?);
-    let layout = FileLayout::of(&first).map_err(|cause| failed(&parts[0], cause))?;
-    let mut file = ParquetFile::new(&layout, sink).map_err(|cause| failed(&parts[0], cause))?;
-    for (index, place) in parts.iter().enumerate() {
-        let part = if index == 0 { Part(first.0.clone()) } else { Part(place.open()?) };
-        file.splice(&part).map_err(|cause| failed(place, cause))?;
+///
+/// Each comes with what to add to the column that is `renumbered`.
+pub(crate) fn join(parts: &[(Place, i64)], renumbered: Option<&str>, sink: impl Write + Send) -> Result<()> {
+    let failed = |index: usize, cause| Error::Write { path: parts[index].0.path().to_owned(), cause };
+    // The next part is on its way while one is copied.
+    let mut opened = parts.iter().map(|(place, _)| place.open().map(Part)).enumerate();
+    let first = opened.next().expect("there is a part").1?;
+    let layout = FileLayout::of(&first).map_err(|cause| failed(0, cause))?;
+    let (mut file, mut next) =
+        (ParquetFile::new(&layout, sink).map_err(|cause| failed(0, cause))?, Some((0, Ok(first))));
+    while let Some((index, part)) = next {
+        next = opened.next();
+        file.splice(&part?, renumbered.map(|name| (name, parts[index].1))).map_err(|cause| failed(index, cause))?;
     }
-    file.finish().map(drop).map_err(|cause| failed(&parts[0], cause))
+    file.finish().map(drop).map_err(|cause| failed(0, cause))
 }
 
-/// The same, into a temporary file.
+/// The parts as they are, for [`join`].
+pub(crate) fn unchanged(parts: impl IntoIterator<Item = Place>) -> Vec<(Place, i64)> {
+    parts.into_iter().map(|place| (place, 0)).collect()
+}
+
+/// Joins them into a file, and returns its size.
+pub(crate) fn join_into(parts: &[(Place, i64)], renumbered: Option<&str>, target: &Place) -> Result<u64> {
+    let draft = target.draft()?;
+    join(parts, renumbered, draft.file())?;
+    let size = draft.file().metadata().at(target.path())?.len();
+    Ok(draft.keep().map(|()| size)?)
+}
+
+/// Joins them into a temporary file.
 pub(crate) fn spooled(parts: &[Place]) -> Result<Blob> {
     let mut joined = Ok(());
     let blob = Blob::spool(|sink| {
-        joined = join(parts, sink);
+        joined = join(&unchanged(parts.iter().cloned()), None, sink);
         Ok::<_, io::Error>(())
     });
     joined.and(Ok(blob.at(&std::env::temp_dir())?))
+}
+
+/// Joins the tiny parts that many shards make of little data. Larger ones are not worth copying.
+pub(crate) fn consolidate(tally: &mut Tally, staging: &Staging) -> Result<()> {
+    const TINY_BYTES: u64 = 1 << 20;
+    const MOST_JOINED: usize = 128;
+    let runs = tally.parts.chunk_by(|a, b| a.bytes.max(b.bytes) < TINY_BYTES);
+    let groups: Vec<_> = runs.flat_map(|run| run.chunks(MOST_JOINED)).collect();
+    let places: Vec<_> =
+        groups.iter().enumerate().flat_map(|(place, group)| group.iter().map(move |_| place)).collect();
+    let join = |group: &[Kept]| {
+        let units: Vec<_> = group.iter().map(|part| part.unit).collect();
+        let (unit, rows) = (Digest::of_json(&units), group.iter().map(|part| part.rows).sum());
+        let parts = unchanged(units.iter().map(|&unit| staging.part(unit, 0)));
+        match group {
+            [only] => Ok(Kept { ..*only }),
+            _ => Ok(Kept { unit, rows, bytes: join_into(&parts, None, &staging.part(unit, 0))? }),
+        }
+    };
+    tally.parts = groups.into_par_iter().map(join).collect::<Result<_>>()?;
+    tally.sources.values_mut().for_each(|(_, parts)| *parts = places[parts.start]..places[parts.end - 1] + 1);
+    Ok(())
 }

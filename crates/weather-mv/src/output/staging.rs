@@ -10,6 +10,12 @@ use crate::{Result, stored};
 
 const PLAN: &str = "_plan.json";
 
+/// A receipt.
+pub(crate) trait Stated: DeserializeOwned {
+    /// The size of its unit's part of each table.
+    fn sizes(&self) -> &[u64];
+}
+
 pub(crate) struct Staging {
     pub folder: Place,
     /// Each unit has a part for each table.
@@ -29,6 +35,11 @@ impl Staging {
     /// The plan of a run that has not ended. One that is damaged only costs its work.
     pub fn plan<P: DeserializeOwned>(&self) -> Result<Option<P>> {
         stored::read_if_sound(&self.folder.join(PLAN))
+    }
+
+    /// Where the part of the plan is that one shard needs.
+    pub fn shard(&self, index: usize) -> Place {
+        self.folder.join(format!("_shard-{index}.json"))
     }
 
     /// Where a part of a unit is once it is whole and synced.
@@ -60,11 +71,16 @@ impl Staging {
         Ok(begun)
     }
 
-    /// The receipt of a unit whose parts are there, in the `sizes` that it states.
-    pub fn finished<R: DeserializeOwned>(&self, unit: Digest, sizes: impl Fn(&R) -> Vec<u64>) -> Result<Option<R>> {
-        let Some(receipt) = stored::read_if_sound(&self.folder.join(receipt_name(unit)))? else { return Ok(None) };
+    /// The receipt of a unit whose parts are there, in the sizes that it states.
+    pub fn finished<R: Stated>(&self, unit: Digest) -> Result<Option<R>> {
+        let Some(receipt) = stored::read_if_sound::<R>(&self.folder.join(receipt_name(unit)))? else { return Ok(None) };
         let found = (0..self.tables).map(|table| self.part(unit, table).size());
-        Ok((found.collect::<store::Result<Option<Vec<_>>>>()? == Some(sizes(&receipt))).then_some(receipt))
+        Ok((found.collect::<store::Result<Option<Vec<_>>>>()?.as_deref() == Some(receipt.sizes())).then_some(receipt))
+    }
+
+    /// Makes a unit unfinished.
+    pub fn forget(&self, unit: Digest) -> Result<()> {
+        Ok(self.folder.remove([receipt_name(unit)])?)
     }
 
     /// The parts of a unit, to be filled and then [kept](Self::keep).

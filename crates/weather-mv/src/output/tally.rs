@@ -11,10 +11,17 @@ use crate::sources::Sources;
 use crate::{Event, Notice, Observer, Result, Summary};
 
 pub(crate) struct Tally {
-    /// The units whose parts are published.
-    pub units: Vec<usize>,
+    /// The parts that are published.
+    pub parts: Vec<Kept>,
     /// For each source that was loaded, the digest of its content and its place among those parts.
     pub sources: BTreeMap<usize, (Digest, Range<usize>)>,
+}
+
+pub(crate) struct Kept {
+    /// The name under which it is staged.
+    pub unit: Digest,
+    pub rows: u64,
+    pub bytes: u64,
 }
 
 /// Also completes the `summary`. A piece of a large file has a part to itself, which goes if any piece failed.
@@ -40,23 +47,23 @@ pub(crate) fn tally(
         );
     }
     sources.check_reachable()?;
-    let mut tally = Tally { units: Vec::new(), sources: BTreeMap::new() };
+    let (mut tally, names) = (Tally { parts: Vec::new(), sources: BTreeMap::new() }, plan.unit_names());
     for (unit, receipt) in receipts.iter().enumerate() {
         if outcomes(unit).all(|(source, _)| rejected.contains_key(&source)) {
             continue;
         }
-        let part = tally.units.len();
+        let part = tally.parts.len();
         for (source, outcome) in outcomes(unit) {
             if let Outcome::Loaded(share) = outcome {
                 let (digest, parts) = tally.sources.entry(source).or_insert((Digest::default(), part..part));
                 (*digest, parts.end) = ([*digest, *share].into_iter().sum(), part + 1);
             }
         }
-        tally.units.push(unit);
+        tally.parts.push(Kept { unit: names[unit], rows: receipt.rows, bytes: receipt.bytes });
         summary.rows += receipt.rows;
         summary.bytes += receipt.bytes;
     }
-    summary.parts = tally.units.len();
+    summary.parts = tally.parts.len();
     summary.files_loaded = tally.sources.len();
     tally.sources.keys().for_each(|&source| plan.sources[source].count_fields(summary));
     summary.new_versions = tally.sources.keys().filter(|&&source| plan.sources[source].is_new_version).count();

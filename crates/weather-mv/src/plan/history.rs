@@ -75,6 +75,15 @@ impl History {
         plan.sources.iter().any(|source| self.versions_of(&source.object).last().is_some_and(|it| it.load > plan.after))
     }
 
+    /// How many files the plan has loaded, if it has been committed.
+    pub fn files_committed_by(&self, plan: &Plan) -> Option<usize> {
+        let is_its_own = |version: &Version| {
+            version.load > plan.after && version.import_time == plan.import_time && *version.request == plan.request
+        };
+        Some(plan.sources.iter().filter(|it| self.versions_of(&it.object).iter().any(is_its_own)).count())
+            .filter(|&files| files > 0)
+    }
+
     fn versions_of(&self, object: &Object) -> &[Version] {
         self.versions.get(&object.uri).map_or(&[], Vec::as_slice)
     }

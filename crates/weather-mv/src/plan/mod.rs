@@ -5,6 +5,7 @@ mod history;
 mod survey;
 mod units;
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use grids::{Fingerprint, Selection};
@@ -14,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use store::{Digest, Object, Share};
 pub(crate) use survey::{Survey, survey};
 use table::{Format, Schema};
-pub(crate) use units::one_unit;
+pub(crate) use units::{cut_for_shards, one_unit, work_in};
 
 use crate::Summary;
 
@@ -50,7 +51,7 @@ pub(crate) struct Plan {
 }
 
 /// A version of a file, and what the selection takes from it.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct PlannedSource {
     pub object: Object,
     pub slices: usize,
@@ -135,6 +136,24 @@ impl Plan {
             Digest::of_json(&(shared, pieces))
         };
         self.units.iter().map(name).collect()
+    }
+
+    /// The plan of some of its units, which keep their names.
+    pub fn only(&self, units: &[usize]) -> Self {
+        let (mut sources, mut places) = (Vec::new(), HashMap::new());
+        let mut piece = |Piece { source, slices }: &Piece| {
+            let place = *places
+                .entry(*source)
+                .or_insert_with(|| (sources.len(), sources.push(self.sources[*source].clone())).0);
+            Piece { source: place, slices: slices.clone() }
+        };
+        let units = units
+            .iter()
+            .map(|&unit| Unit { pieces: self.units[unit].pieces.iter().map(&mut piece).collect() })
+            .collect();
+        let (request, schema, bigquery_schema) =
+            (self.request.clone(), self.schema.clone(), self.bigquery_schema.clone());
+        Self { request, schema, bigquery_schema, sources, units, ..*self }
     }
 
     /// The piece as a fraction of its file.

@@ -18,9 +18,34 @@ pub(super) fn cut(sources: &[PlannedSource]) -> Vec<Unit> {
         MOST_VALUES.. => MOST_VALUES,
         share => total.div_ceil(total.div_ceil(share.max(FEWEST_VALUES)).max(1)).max(1),
     };
+    cut_by(sources, |source| source.values, target, false)
+}
+
+/// Into a multiple of as many units as there are shards, as far as the slices allow.
+pub(crate) fn cut_for_shards(sources: &[PlannedSource], shards: usize) -> Vec<Unit> {
+    let (values, total) = sources.iter().fold((0, 0), |(values, total), it| (values + it.values, total + work(it)));
+    let units = shards as u64 * values.div_ceil(shards as u64 * MOST_VALUES).max(1);
+    cut_by(sources, work, total.div_ceil(units).max(1), true)
+}
+
+/// In values. A file takes as long to open as this many, and its bytes count even if few are selected.
+fn work(source: &PlannedSource) -> u64 {
+    const OPENING: u64 = 20_000;
+    OPENING + source.values + source.object.size / 16
+}
+
+pub(crate) fn work_in(unit: &Unit, sources: &[PlannedSource]) -> u64 {
+    let share = |Piece { source, slices }: &Piece| {
+        u128::from(work(&sources[*source])) * slices.len() as u128 / sources[*source].slices as u128
+    };
+    unit.pieces.iter().map(share).sum::<u128>() as u64
+}
+
+/// With `carries`, what one batch has too much counts toward the next, so that the number of units comes out right.
+fn cut_by(sources: &[PlannedSource], weigh: fn(&PlannedSource) -> u64, target: u64, carries: bool) -> Vec<Unit> {
     let (mut units, mut batch, mut values, mut bytes) = (Vec::new(), Unit::default(), 0, 0);
     for (index, source) in sources.iter().enumerate() {
-        let pieces = ((source.values + target / 2) / target).min(source.slices as u64) as usize;
+        let pieces = ((weigh(source) + target / 2) / target).min(source.slices as u64) as usize;
         if pieces > 1 {
             let edge = |piece: usize| (source.slices as u128 * piece as u128 / pieces as u128) as usize;
             units.extend(
@@ -29,10 +54,10 @@ pub(super) fn cut(sources: &[PlannedSource]) -> Vec<Unit> {
             continue;
         }
         batch.pieces.push(Piece { source: index, slices: 0..source.slices });
-        (values, bytes) = (values + source.values, bytes + source.object.size);
+        (values, bytes) = (values + weigh(source), bytes + source.object.size);
         if values >= target || bytes >= MOST_INPUT_BYTES || batch.pieces.len() >= MOST_FILES {
             units.push(std::mem::take(&mut batch));
-            (values, bytes) = (0, 0);
+            (values, bytes) = (if carries { values.saturating_sub(target) % target } else { 0 }, 0);
         }
     }
     units.extend((!batch.pieces.is_empty()).then_some(batch));

@@ -14,7 +14,7 @@ use store::{AtPath, CHANGED, Digest, Draft};
 use table::{Column, Format, SourceError, Writer};
 
 use self::ahead::Ahead;
-use crate::output::staging::Staging;
+use crate::output::staging::{Staging, Stated};
 use crate::plan::{Piece, Plan, PlannedSource, Unit};
 use crate::sources::{Opened, Sources, on_fitting_threads};
 use crate::{Error, Event, Observer, Result};
@@ -33,6 +33,12 @@ pub(crate) struct Receipt {
     pub bytes: u64,
     /// One for each piece of the unit.
     pub outcomes: Vec<Outcome>,
+}
+
+impl Stated for Receipt {
+    fn sizes(&self) -> &[u64] {
+        std::slice::from_ref(&self.bytes)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -114,7 +120,7 @@ impl<'a> Runner<'a> {
 
     /// The receipt of an earlier run, unless a file was rejected, which gets another chance.
     fn finished(&self, staging: &Staging, unit: &Unit, name: Digest) -> Result<Option<Receipt>> {
-        let receipt = staging.finished(name, |receipt: &Receipt| vec![receipt.bytes])?;
+        let receipt = staging.finished::<Receipt>(name)?;
         let receipt = receipt.filter(|it| it.outcomes.iter().all(|outcome| matches!(outcome, Outcome::Loaded(_))));
         Ok(receipt.inspect(|receipt| self.conclude(unit, receipt.rows, Told::default())))
     }

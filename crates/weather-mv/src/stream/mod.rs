@@ -4,6 +4,7 @@
 //! them as one load, and only then does the feed hear that they are done. What comes again is skipped as in any rerun.
 
 mod feed;
+mod handed;
 mod notifications;
 mod watch;
 mod window;
@@ -13,6 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
 
 use self::feed::{Arrival, Feed};
 use self::window::Window;
@@ -28,7 +30,7 @@ const TICK: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 /// How a [`Stream`] learns of files.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Arrivals {
     /// From a bucket's notifications on this Pub/Sub topic, `projects/PROJECT/topics/TOPIC`.
@@ -45,7 +47,7 @@ pub enum Arrivals {
 }
 
 /// A load that goes on.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Stream {
     /// What to load, and where to. Its import time is not used: rows get the time at which their window ends.
@@ -66,6 +68,14 @@ impl Stream {
 
     /// Loads until `stop` is set, and then commits the open window. Outages are waited out, and bad files rejected.
     pub fn run(&self, observer: Observer, stop: &AtomicBool) -> Result<()> {
+        self.check()?;
+        match &self.arrivals {
+            Arrivals::Watch(settling) => self.pump(|| watch::Watch::start(self, *settling), observer, stop),
+            _ => self.pump(|| notifications::Notifications::listen(self), observer, stop),
+        }
+    }
+
+    fn check(&self) -> Result<()> {
         if self.load.reload {
             return Err(Error::Usage(
                 "a stream cannot --reload, as it could not tell repeated events from new ones".to_owned(),
@@ -74,14 +84,20 @@ impl Stream {
         if !(Duration::from_millis(10)..=Duration::from_hours(24)).contains(&self.window) {
             return Err(Error::Usage("a window must last from 10 ms to 24 hours".to_owned()));
         }
+        Ok(())
+    }
+
+    fn pump<F: Feed>(
+        &self,
+        start: impl FnOnce() -> Result<F> + Send,
+        observer: Observer,
+        stop: &AtomicBool,
+    ) -> Result<()> {
         self.load.on_threads(|| {
             let mut window = Window::open(self, observer)?;
-            let mut feed: Box<dyn Feed> = match &self.arrivals {
-                Arrivals::Watch(settling) => Box::new(watch::Watch::start(self, *settling)?),
-                _ => Box::new(notifications::Notifications::listen(self)?),
-            };
+            let mut feed = start()?;
             observer(Event::Listening { to: &feed.name() });
-            let mut pump = Pump { stream: self, observer, stop, feed: &mut *feed, is_troubled: false };
+            let mut pump = Pump { stream: self, observer, stop, feed: &mut feed, is_troubled: false };
             // A second version of a file waits for the next window, even after a request to stop.
             while !stop.load(Relaxed) || window.has_deferred() {
                 pump.fill_and_commit(&mut window)?;

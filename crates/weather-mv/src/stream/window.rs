@@ -161,7 +161,7 @@ impl<'a> Window<'a> {
             }
             (prepared, _) => prepared?,
         }
-        let (staging, mut receipts) = (self.destination.staging(&plan, false), Vec::new());
+        let (staging, mut receipts) = (self.destination.staging(&plan, None), Vec::new());
         if !plan.units.is_empty() {
             let begun = staging.begin(&plan, &plan.unit_names(), false)?;
             receipts =
@@ -172,7 +172,7 @@ impl<'a> Window<'a> {
         let tally = tally(&plan, &receipts, &sources, &mut summary, self.observer)?;
         self.loaded.summary.add(summary);
         self.loaded.restamped.extend(restamped);
-        self.loaded.work.push(Work { plan, staging, receipts, tally });
+        self.loaded.work.push(Work { plan, staging, tally });
         Ok(())
     }
 

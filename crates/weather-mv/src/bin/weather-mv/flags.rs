@@ -7,13 +7,16 @@ use std::path::PathBuf;
 use clap::{ArgAction, Parser};
 use weather_mv::{Area, Dates, Error, Geometry, GribLayout, Load, Output, Partitioning, Result, Site, parse_time};
 
+use crate::cluster::Cluster;
 use crate::stream::Streaming;
+use crate::text;
 
 const EXAMPLES: &str = "\
 Other commands, each with its own --help:
   stations  Load Rainfall Rescue's monthly station files
   ensemble  Load daily ensemble transcriptions
   map       Draw loaded stations on a map
+  plan      Freeze the load that follows, for any scheduler; `shard` and `merge` do the rest
 
 Examples:
   weather-mv -i 'era5/*.grib' -o out
@@ -106,6 +109,9 @@ pub struct Flags {
     #[command(flatten)]
     pub streaming: Streaming,
 
+    #[command(flatten)]
+    pub cluster: Cluster,
+
     #[arg(long, hide = true)]
     zarr_kwargs: Option<String>,
 
@@ -175,7 +181,13 @@ pub struct Running {
 
 impl Running {
     pub fn threads(&self) -> Option<NonZeroUsize> {
-        self.direct_num_workers.and_then(NonZeroUsize::new)
+        let granted = || std::env::var("SLURM_CPUS_PER_TASK").ok()?.parse().ok();
+        self.direct_num_workers.and_then(NonZeroUsize::new).or_else(granted)
+    }
+
+    /// Says something, unless only errors are wanted.
+    pub fn tell(&self, lines: impl IntoIterator<Item = String>) {
+        lines.into_iter().filter(|_| !self.is_quiet()).for_each(|line| text::tell(&line));
     }
 
     pub fn is_quiet(&self) -> bool {
@@ -203,8 +215,6 @@ struct Accepted {
     region: Option<String>,
     #[arg(long, hide = true)]
     job_name: Option<String>,
-    #[arg(long, hide = true, ignore_case = true, value_parser = ["DirectRunner", "direct"])]
-    runner: Option<String>,
 }
 
 impl Flags {
@@ -261,6 +271,18 @@ impl Flags {
         load.threads = self.running.threads();
         Ok(load)
     }
+}
+
+/// The value of `--slurm_option` looks like a flag, but is for `sbatch`.
+pub fn spelled_alike(words: Vec<OsString>) -> Vec<OsString> {
+    words.into_iter().fold(Vec::new(), |mut words, word| {
+        words.push(if words.last().is_some_and(|last| last == "--slurm_option") {
+            word
+        } else {
+            with_underscores(word)
+        });
+        words
+    })
 }
 
 /// Long flags take `-` and `_` alike.

@@ -1,22 +1,25 @@
 //! The `weather-mv` command: flags in, a load, and a report out.
 
+mod cluster;
 mod flags;
 mod log;
 mod metrics;
 mod progress;
 mod rainfall;
 mod report;
+mod steps;
 mod stream;
 mod text;
 
-use std::io::Write;
+use std::ffi::OsString;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use weather_mv::{Error, Notice};
 
+use crate::cluster::{Context, Runner};
 use crate::flags::Flags;
 use crate::progress::Progress;
 
@@ -30,15 +33,7 @@ const SOME_REJECTED: u8 = 3;
 
 fn main() -> ExitCode {
     allow_many_connections();
-    let mut words: Vec<_> = std::env::args_os().map(flags::with_underscores).collect();
-    let rejected = match words.get(1).and_then(|word| word.to_str()) {
-        Some("stations" | "ensemble" | "map") => rainfall::Command::parse_from(words).run(),
-        Some("bq" | "bigquery") => {
-            words.remove(1);
-            load_grids(&Flags::parse_from(words))
-        }
-        _ => load_grids(&Flags::parse_from(words)),
-    };
+    let rejected = run(std::env::args_os().collect());
     match rejected {
         Ok(rejected) if rejected.is_empty() => ExitCode::SUCCESS,
         Ok(_) => SOME_REJECTED.into(),
@@ -64,31 +59,54 @@ fn allow_many_connections() {
 }
 
 /// Returns the files that were rejected.
-fn load_grids(flags: &Flags) -> weather_mv::Result<Vec<Notice>> {
-    let (load, started) = (flags.to_load()?, Instant::now());
-    if let Some(stream) = flags.streaming.to_stream(&load, flags.project()).filter(|_| !flags.dry_run) {
-        let log = flags.streaming.log(flags.running.is_quiet());
-        // A stream's last words belong in its log, whose format may be JSON.
-        let status = flags.streaming.run(&stream, &log).inspect_err(|error| log.failure(error));
-        std::process::exit(status.map_or_else(|error| status_of(&error), |()| 0).into());
+fn run(mut words: Vec<OsString>) -> weather_mv::Result<Vec<Notice>> {
+    let mut take = |names: &[&str]| {
+        words.get(1).is_some_and(|word| names.iter().any(|name| word == name)).then(|| words.remove(1)).is_some()
+    };
+    let mut context = Context { only_plans: take(&["plan"]), ..Context::default() };
+    take(&["bq", "bigquery"]);
+    let first = words.get(1).and_then(|word| word.to_str()).unwrap_or_default().to_owned();
+    let rainfall = rainfall::Command::command().find_subcommand(&first).cloned();
+    context.pipeline_options =
+        cluster::take_pipeline_options(&mut words, &rainfall.clone().unwrap_or_else(Flags::command));
+    let words = flags::spelled_alike(words);
+    match first.as_str() {
+        "shard" | "merge" | "window" => steps::Command::parse_from(words).run(),
+        _ if rainfall.is_some() => rainfall::Command::parse_from(words).run(context),
+        _ => load_grids(&Flags::parse_from(words), context),
     }
+}
+
+fn load_grids(flags: &Flags, context: Context) -> weather_mv::Result<Vec<Notice>> {
+    let (load, runner, started) = (flags.to_load()?, flags.cluster.runner(context)?, Instant::now());
+    let stream = flags.streaming.to_stream(&load, flags.project(), flags.cluster.num_shards);
     let progress = Progress::new(flags.running.is_quiet());
     let observer = |event: weather_mv::Event| progress.observe(event);
     if flags.dry_run {
         let preview = load.preview(&observer)?;
         drop(progress);
-        // A reader that has seen enough, such as `head`, is no failure.
-        let mut out = std::io::stdout().lock();
-        report::preview(&preview, &load.output)
-            .iter()
-            .try_for_each(|line| writeln!(out, "{}", text::printable(line)))
-            .ok();
+        text::print(report::preview(&preview, &load.output));
+        text::print(flags.cluster.scripts(&runner)?.lines());
         return Ok(preview.summary.rejected);
     }
-    let summary = load.run(&observer)?;
-    drop(progress);
-    if !flags.running.is_quiet() {
-        report::summary(&summary, &load.output, started.elapsed()).iter().for_each(|line| text::tell(line));
+    if let Runner::Beam(beam) = &runner {
+        beam.check(&load)?;
     }
-    Ok(summary.rejected)
+    match (stream, &runner) {
+        (Some(stream), Runner::Here) => {
+            let log = flags.streaming.log(flags.running.is_quiet());
+            // A stream's last words belong in its log, whose format may be JSON.
+            let status = flags.streaming.run(&stream, &log).inspect_err(|error| log.failure(error));
+            std::process::exit(status.map_or_else(|error| status_of(&error), |()| 0).into());
+        }
+        (Some(stream), Runner::Beam(beam)) => beam.stream(&stream).map(|()| Vec::new()),
+        (Some(_), _) => Err(Error::Usage("a stream has no plan, and runs in this process or on Beam".to_owned())),
+        (None, Runner::Here) => {
+            let summary = load.run(&observer)?;
+            drop(progress);
+            flags.running.tell(report::summary(&summary, &load.output, started.elapsed()));
+            Ok(summary.rejected)
+        }
+        (None, _) => flags.cluster.run(&runner, &flags.running, |shards, observer| load.plan(shards, observer)),
+    }
 }

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Parser;
-use indicatif::DecimalBytes;
-use weather_mv::{Notice, Output, RainfallKind, RainfallLoad, Result};
+use weather_mv::{Error, Notice, RainfallKind, RainfallLoad, Result};
 
+use crate::cluster::{Cluster, Context, Runner};
 use crate::flags::Running;
 use crate::progress::Progress;
 use crate::report;
@@ -63,16 +63,21 @@ pub struct LoadFlags {
     /// Replace the tables in an existing folder, once the new ones are whole
     #[arg(long)]
     overwrite: bool,
+    /// With --runner slurm, print the scripts and submit nothing
+    #[arg(short, long)]
+    dry_run: bool,
     #[command(flatten)]
     running: Running,
+    #[command(flatten)]
+    cluster: Cluster,
 }
 
 impl Command {
     /// Returns the files that were rejected.
-    pub fn run(self) -> Result<Vec<Notice>> {
+    pub fn run(self, context: Context) -> Result<Vec<Notice>> {
         match self {
-            Self::Stations { rainfall_rescue_root: root, flags } => flags.load(RainfallKind::Stations, root),
-            Self::Ensemble { ensemble_root: root, flags } => flags.load(RainfallKind::Ensemble, root),
+            Self::Stations { rainfall_rescue_root: root, flags } => flags.load(RainfallKind::Stations, root, context),
+            Self::Ensemble { ensemble_root: root, flags } => flags.load(RainfallKind::Ensemble, root, context),
             Self::Map { dataset, output, year, month } => {
                 let map = weather_mv::draw_map(&dataset, year, month, &output)?;
                 let (page, stations) = (output.display(), counted(map.stations as u64, "station"));
@@ -90,27 +95,28 @@ impl Command {
 }
 
 impl LoadFlags {
-    fn load(self, kind: RainfallKind, source: String) -> Result<Vec<Notice>> {
-        let dataset = store::local_path(&self.dataset_root);
-        let mut load = RainfallLoad::new(kind, source, dataset);
+    fn load(self, kind: RainfallKind, source: String, context: Context) -> Result<Vec<Notice>> {
+        let mut load = RainfallLoad::new(kind, source, store::local_path(&self.dataset_root));
         (load.max_files, load.overwrite, load.threads) = (self.max_files, self.overwrite, self.running.threads());
+        let runner = self.cluster.runner(context)?;
+        match &runner {
+            Runner::Slurm(_) if self.dry_run => {
+                text::print(self.cluster.scripts(&runner)?.lines());
+                return Ok(Vec::new());
+            }
+            _ if self.dry_run => {
+                return Err(Error::Usage("for rainfall, --dry-run goes with --runner slurm".to_owned()));
+            }
+            Runner::Beam(beam) => beam.check_rainfall(&load)?,
+            _ => {}
+        }
+        if !matches!(runner, Runner::Here) {
+            return self.cluster.run(&runner, &self.running, |shards, observer| load.plan(shards, observer));
+        }
         let (started, progress) = (Instant::now(), Progress::new(self.running.is_quiet()));
         let summary = load.run(&|event| progress.observe(event))?;
         drop(progress);
-
-        let mut lines = Vec::from_iter(summary.resumed.then(|| "Resumed an interrupted run.".to_owned()));
-        let (files, seconds) = (counted(summary.files_loaded as u64, "file"), started.elapsed().as_secs_f64());
-        lines.push(format!("Loaded {files} ({}) in {seconds:.2} s.", DecimalBytes(summary.bytes)));
-        lines.extend(summary.tables.iter().map(|(name, rows)| format!("  {name}: {}", counted(*rows, "row"))));
-        lines.extend(summary.notes.iter().map(|note| format!("note on {}: {}", note.uri, note.message)));
-        if !summary.rejected.is_empty() {
-            lines.push(format!("{} rejected, as named above.", counted(summary.rejected.len() as u64, "file")));
-        }
-        let values = Output::Folder(load.dataset.join(summary.tables[1].0));
-        lines.extend(report::query(&values, false).map(|command| format!("Try: {command}")));
-        if !self.running.is_quiet() {
-            lines.iter().for_each(|line| text::tell(line));
-        }
+        self.running.tell(report::rainfall(&summary, &load.dataset, started.elapsed()));
         Ok(summary.rejected)
     }
 }

@@ -1,10 +1,11 @@
 //! The lines that close a load or a dry run.
 
+use std::path::Path;
 use std::time::Duration;
 
 use gcp::bigquery::Type;
 use indicatif::{DecimalBytes, HumanCount};
-use weather_mv::{NamedField, Output, Preview, Summary};
+use weather_mv::{NamedField, Output, Preview, RainfallSummary, Summary};
 
 use crate::text::{amount, counted};
 
@@ -34,6 +35,20 @@ pub fn summary(summary: &Summary, output: &Output, elapsed: Duration) -> Vec<Str
     if summary.files_loaded + summary.files_skipped > 0 {
         lines.extend(query(output, summary.needs_union_by_name).map(|command| format!("Try: {command}")));
     }
+    lines
+}
+
+pub fn rainfall(summary: &RainfallSummary, dataset: &Path, elapsed: Duration) -> Vec<String> {
+    let mut lines = Vec::from_iter(summary.resumed.then(|| "Resumed an interrupted run.".to_owned()));
+    let (files, seconds) = (counted(summary.files_loaded as u64, "file"), elapsed.as_secs_f64());
+    lines.push(format!("Loaded {files} ({}) in {seconds:.2} s.", DecimalBytes(summary.bytes)));
+    lines.extend(summary.tables.iter().map(|(name, rows)| format!("  {name}: {}", counted(*rows, "row"))));
+    lines.extend(summary.notes.iter().map(|note| format!("note on {}: {}", note.uri, note.message)));
+    if !summary.rejected.is_empty() {
+        lines.push(format!("{} rejected, as named above.", counted(summary.rejected.len() as u64, "file")));
+    }
+    let values = Output::Folder(dataset.join(summary.tables[1].0));
+    lines.extend(query(&values, false).map(|command| format!("Try: {command}")));
     lines
 }
 
@@ -83,7 +98,7 @@ fn remarks(summary: &Summary) -> Vec<String> {
 }
 
 /// A command for a POSIX shell. The path is quoted three times: as a glob, for SQL and for the shell.
-pub fn query(output: &Output, union_by_name: bool) -> Option<String> {
+fn query(output: &Output, union_by_name: bool) -> Option<String> {
     let (path, parts) = match output {
         Output::Folder(path) => (path, "/*.parquet"),
         Output::File(path) => (path, ""),

@@ -32,10 +32,6 @@ pub struct Streaming {
     #[arg(long, value_name = "MINUTES", default_value = "1.0", value_parser = |text: &str| duration(text, 60.0))]
     window_size: Duration,
 
-    /// The most parallel writers of a stream [default: 5], or the tasks on a cluster [default: 100]
-    #[arg(long, value_name = "N")]
-    pub num_shards: Option<NonZeroUsize>,
-
     /// The seconds for which a watched local file must stay unchanged
     #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = |text: &str| duration(text, 1.0))]
     settle_time: Duration,
@@ -62,14 +58,14 @@ fn address(text: &str) -> std::result::Result<SocketAddr, std::net::AddrParseErr
 
 impl Streaming {
     /// `None` for a batch.
-    pub fn to_stream(&self, load: &Load, project: Option<&str>) -> Option<Stream> {
+    pub fn to_stream(&self, load: &Load, project: Option<&str>, writers: Option<NonZeroUsize>) -> Option<Stream> {
         let arrivals = match (self.topic.clone(), self.subscription.clone()) {
             (Some(topic), _) => Arrivals::Topic { topic, project: project.map(str::to_owned) },
             (_, Some(name)) => Arrivals::Subscription(name),
             _ => self.watch.then_some(Arrivals::Watch(self.settle_time))?,
         };
         let mut stream = Stream::new(load.clone(), arrivals);
-        (stream.window, stream.writers) = (self.window_size, self.num_shards.unwrap_or(stream.writers));
+        (stream.window, stream.writers) = (self.window_size, writers.unwrap_or(stream.writers));
         Some(stream)
     }
 

@@ -14,6 +14,12 @@ pub fn tell_exactly(line: &str) {
     std::io::stderr().write_all(format!("{line}\n").as_bytes()).ok();
 }
 
+/// Writes results to standard output. A reader that has seen enough, such as `head`, is no failure.
+pub fn print<S: AsRef<str>>(lines: impl IntoIterator<Item = S>) {
+    let mut out = std::io::stdout().lock();
+    lines.into_iter().try_for_each(|line| writeln!(out, "{}", printable(line.as_ref()))).ok();
+}
+
 /// Names and units come from files, and must not steer the terminal.
 pub fn printable(line: &str) -> String {
     line.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
