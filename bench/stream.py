@@ -80,7 +80,7 @@ class Bench:
     def memory(self, files: int, each_time: int = 200) -> bool:
         """Over the objects of the backlog of small files, announced 200 in each window."""
         peaks = []
-        with self.stream("memory", "small") as (topic, pid, commits):
+        with self.stream("steady", "small") as (topic, pid, commits):
             for start in range(0, files, each_time):
                 self.pubsub.publish(topic, *(services.notification(f"small/{start + it}") for it in range(each_time)))
                 left = each_time

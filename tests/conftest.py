@@ -1,11 +1,13 @@
 import itertools
 import json
 import os
+import shutil
 
 import pytest
 import services
 from cloud import Bucket, Table, Topic
 from harness import missing
+from playwright.sync_api import sync_playwright
 from proxy import Proxy
 
 NAMES = (f"t{number}" for number in itertools.count())
@@ -88,3 +90,18 @@ def topic(pubsub, bucket, monkeypatch):
     with Proxy(f"http://{pubsub.host}", answer_at_once) as proxy:
         monkeypatch.setenv("PUBSUB_EMULATOR_HOST", proxy.url.removeprefix("http://"))
         yield Topic(pubsub, pubsub.new_topic(f"topic-{next(NAMES)}"), bucket, proxy)
+
+
+@pytest.fixture(params=["--enable-unsafe-swiftshader", "--disable-3d-apis"], ids=["webgl", "svg"])
+def page(request):
+    if not (chromium := shutil.which("chromium")):
+        missing("chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=[request.param])
+        page, faults = browser.new_page(offline=True), []
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: faults.append(dialog.message))
+        page.on("request", lambda sent: sent.url.startswith("file:") or faults.append(sent.url))
+        yield page
+        browser.close()
+    assert faults == []

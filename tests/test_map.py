@@ -1,10 +1,8 @@
 """The map, in headless Chromium with the network turned off."""
 
-import shutil
-
 import pytest
-from harness import BINARY, FAILED, WRONG_USAGE, missing, run
-from playwright.sync_api import sync_playwright
+from harness import BINARY, FAILED, WRONG_USAGE, run
+from maps import PIXEL, hover
 from rainfall import load, station, write
 
 MARKUP = "</script><img src=x onerror=alert(1)> <b>A&amp;B</b> <a href='x'>%{x}</a> <!--"
@@ -15,40 +13,12 @@ STATIONS = {
     "D/D.csv": station("NOWHERE", "", ""),
 }
 TRACES = "document.getElementById('map').data.slice(1).map(trace => [trace.x, trace.marker.color])"
-PIXEL = """([lon, lat]) => {
-    const map = document.getElementById('map'), box = map.getBoundingClientRect(), {xaxis, yaxis} = map._fullLayout;
-    return [box.left + xaxis._offset + xaxis.l2p(lon), box.top + yaxis._offset + yaxis.l2p(lat)];
-}"""
 
 
 @pytest.fixture(scope="module")
 def dataset(tmp_path_factory):
     folder = tmp_path_factory.mktemp("map")
     return load("stations", write(folder / "in", STATIONS), folder / "out").out
-
-
-@pytest.fixture(params=["--enable-unsafe-swiftshader", "--disable-3d-apis"], ids=["webgl", "svg"])
-def page(request):
-    if not (chromium := shutil.which("chromium")):
-        missing("chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=[request.param])
-        page, faults = browser.new_page(offline=True), []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: faults.append(dialog.message))
-        page.on("request", lambda sent: sent.url.startswith("file:") or faults.append(sent.url))
-        yield page
-        browser.close()
-    assert faults == []
-
-
-def hover(page, position):
-    x, y = page.evaluate(PIXEL, position)
-    page.mouse.move(5, 5)
-    page.wait_for_selector(".hovertext", state="detached")
-    page.mouse.move(x, y, steps=3)
-    page.wait_for_selector(".hovertext")
-    return page.locator(".hovertext .line").all_text_contents()
 
 
 def test_hovering_stepping_zooming_and_panning(dataset, page, tmp_path):
@@ -95,4 +65,4 @@ def test_a_wrong_request(options, status, cause, dataset, tmp_path):
 
 def test_the_default_month_has_the_most_values(dataset, tmp_path):
     assert "in 1960-05" in run([BINARY, "map", dataset], cwd=tmp_path).stderr
-    assert "no table of stations" in run([BINARY, "map", tmp_path], FAILED, cwd=tmp_path).stderr
+    assert "not a folder with tables" in run([BINARY, "map", tmp_path], FAILED, cwd=tmp_path).stderr

@@ -6,6 +6,7 @@
 mod archive;
 mod cf;
 pub mod columns;
+mod contents;
 mod error;
 mod format;
 mod geo;
@@ -20,6 +21,7 @@ mod source;
 mod zarr;
 
 pub use cf::Fingerprint;
+pub use contents::{Contents, GridExtent};
 pub use error::{Error, InvalidOption, Result};
 pub use geo::{Area, Geometry, Site};
 pub use options::ReadOptions;

@@ -7,6 +7,7 @@ use store::Digest;
 use table::{Field, MAX_COLUMNS, SchemaError, Slice};
 
 use crate::Result;
+use crate::contents::{Contents, span};
 use crate::error::content;
 use crate::geo::Matches;
 
@@ -108,11 +109,8 @@ impl Outline {
 
     /// Explains that a grid with these positions has none in the area.
     pub(crate) fn leave_out_grid(&mut self, latitudes: &[f64], longitudes: &[f64]) {
-        let span = |values: &[f64]| {
-            let extreme = |pick: fn(f64, f64) -> f64| values.iter().copied().fold(f64::NAN, pick);
-            format!("{} to {}", extreme(f64::min), extreme(f64::max))
-        };
-        let (latitudes, longitudes) = (span(latitudes), span(longitudes));
+        let [latitudes, longitudes] =
+            [latitudes, longitudes].map(span).map(|[least, most]| format!("{least} to {most}"));
         self.left_out = Some(format!(
             "its grid, latitude {latitudes} and longitude {longitudes}, has no point in the area or at a site"
         ));
@@ -128,6 +126,9 @@ pub(crate) trait Rows: Send + Sync {
 
     /// Starts to fetch what that slice will read, if it is remote. Returns about how many bytes that is.
     fn prefetch(&self, index: usize) -> u64;
+
+    /// Adds its coordinates and grids.
+    fn describe(&self, contents: &mut Contents) -> Result<()>;
 
     /// One half of a [`Fingerprint`](crate::Fingerprint).
     fn fingerprint(&self, _until: Option<i64>, _is_lasting: bool) -> Result<Digest> {

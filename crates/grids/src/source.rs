@@ -10,7 +10,7 @@ use crate::cf::Dataset;
 use crate::error::{contained, content};
 use crate::format::Format;
 use crate::outline::Rows;
-use crate::{Fingerprint, Outline, Result, Selection, cf, geotiff, grib, netcdf, zarr};
+use crate::{Contents, Fingerprint, Outline, Result, Selection, cf, geotiff, grib, netcdf, zarr};
 
 /// Endings that promise data, so that such a member of an archive is never passed over.
 const DATA_ENDINGS: &str = "grib grib1 grib2 grb grb1 grb2 nc nc4 cdf tif tiff gz bz2 zst zip";
@@ -57,6 +57,12 @@ impl Source {
     /// What the source would load as.
     pub fn outline(&self) -> &Outline {
         &self.outline
+    }
+
+    /// The times, levels and members of its variables, and its grids, whatever dates and places are selected.
+    pub fn describe(&self) -> Result<Contents> {
+        let mut contents = Contents::default();
+        contained(|| self.parts.iter().try_for_each(|part| part.describe(&mut contents))).map(|()| contents)
     }
 
     /// How much temporary space the source takes while it is open.

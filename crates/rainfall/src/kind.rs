@@ -66,9 +66,14 @@ impl Kind {
         }
     }
 
+    /// Whether a file's name ends as those of this kind do.
+    pub fn has_ending_of(self, name: &str) -> bool {
+        name.rsplit_once('.').is_some_and(|(_, ending)| ending.eq_ignore_ascii_case(self.extension()))
+    }
+
     /// Whether a file of this name is to be loaded.
     pub(crate) fn takes(self, name: &str) -> bool {
-        name.rsplit_once('.').is_some_and(|(_, ending)| ending.eq_ignore_ascii_case(self.extension()))
+        self.has_ending_of(name)
             && (self == Self::Ensemble || !stations::LEFT_OUT.iter().any(|prefix| name.starts_with(prefix)))
     }
 

@@ -5,11 +5,9 @@ mod coded;
 mod ensemble;
 mod files;
 mod kind;
-mod map;
 mod stations;
 
 pub use batch::{Batch, Rejection};
 pub use files::Files;
 pub use kind::{Kind, Table};
-pub use map::Map;
 pub use stations::CHECKOUT_PATTERNS;

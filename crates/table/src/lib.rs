@@ -7,6 +7,7 @@
 #[cfg(target_endian = "big")]
 compile_error!("Parquet pages are copied from memory, which needs a little-endian processor");
 
+mod batches;
 mod column;
 mod convert;
 mod encode;
@@ -16,6 +17,7 @@ mod reader;
 mod schema;
 mod slice;
 mod stored;
+mod value;
 mod writer;
 
 pub use column::{Column, Packed, Pattern, Unpack};
@@ -26,4 +28,5 @@ pub use reader::Reader;
 pub use schema::{ColumnType, Field, MAX_COLUMNS, NamedField, Role, Schema, SchemaError, column_name};
 pub use slice::Slice;
 pub use stored::Stored;
+pub use value::Value;
 pub use writer::{Format, Writer};

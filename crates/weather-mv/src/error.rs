@@ -15,6 +15,9 @@ pub enum Error {
     /// The selection matches nothing, or clashes with what the output holds.
     #[error("{0}")]
     Selection(String),
+    /// One of the files of [`Batches`](crate::Batches) is bad.
+    #[error("{}: {}", .0.uri, .0.message)]
+    Rejected(crate::Notice),
     /// The types of the data do not fit those of a BigQuery table.
     #[error("cannot load into {table}: {cause}")]
     Conflict {
@@ -58,7 +61,7 @@ pub enum Error {
         /// What is wrong with it.
         cause: String,
     },
-    /// SLURM or Beam cannot be used, or its jobs have failed.
+    /// SLURM, Beam or DuckDB cannot be used, or its jobs have failed.
     #[error("{0}")]
     Runner(String),
     /// The system refused to start threads.

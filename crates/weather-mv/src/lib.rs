@@ -22,6 +22,17 @@
 //! [`Slurm`], [`Beam`] or any other scheduler.
 //!
 //! A [`RainfallLoad`] takes the same steps to replace the tables of a dataset, which [`draw_map`] can show.
+//!
+//! [`Batches`] gives the rows as Arrow in place of writing them. [`inspect`] tells what files hold, and [`Loaded`]
+//! what an output does.
+//!
+//! ```
+//! # let samples = concat!(env!("CARGO_MANIFEST_DIR"), "/../../samples");
+//! for batch in weather_mv::Batches::open([samples], &Default::default())? {
+//!     assert!(batch?.column_by_name("t2m").is_some());
+//! }
+//! # Ok::<(), weather_mv::Error>(())
+//! ```
 
 mod batch;
 mod cluster;
@@ -29,7 +40,8 @@ mod dataset;
 mod error;
 mod event;
 mod load;
-mod map;
+mod look;
+mod names;
 mod output;
 mod plan;
 mod preview;
@@ -39,19 +51,26 @@ mod stored;
 mod stream;
 mod summary;
 
+pub use arrow_array;
 pub use cluster::beam::Beam;
 pub use cluster::slurm::{Resources, Slurm, Submitted};
 pub use cluster::{Merged, Outcome, Plan};
 pub use dataset::{RainfallLoad, RainfallSummary};
 pub use error::{Error, Result};
 pub use event::{Event, Observer};
-pub use grids::{Area, Dates, Geometry, GribLayout, InvalidOption, ReadOptions, Selection, Site, parse_time};
+pub use grids::{
+    Area, Dates, Geometry, GribLayout, GridExtent, InvalidOption, ReadOptions, Selection, Site, parse_time,
+};
 pub use jiff::Timestamp;
 pub use load::Load;
-pub use map::{MapSummary, draw_map};
+pub use look::batches::Batches;
+pub use look::inputs::{Coordinate, Inspection, Variable, inspect};
+pub use look::loaded::{Loaded, LoadedTable, PastLoad};
+pub use look::map::{FieldSummary, MapSummary, draw_field, draw_map};
+pub use map::Choice as FieldChoice;
 pub use output::{BigQueryTable, Output, Partitioning};
 pub use preview::Preview;
 pub use rainfall::Kind as RainfallKind;
 pub use stream::{Arrivals, Stream};
 pub use summary::{Notice, Summary};
-pub use table::{ColumnType, Field, NamedField, Role, Schema};
+pub use table::{ColumnType, Field, NamedField, Role, Schema, Value};

@@ -74,10 +74,7 @@ impl Load {
     }
 
     pub(crate) fn request(&self) -> Request {
-        let mut selection = self.selection.clone();
-        selection.variables.sort();
-        selection.variables.dedup();
-        Request { selection, import_time: self.import_time, reload: self.reload, window: None }
+        Request { import_time: self.import_time, reload: self.reload, ..Request::of(&self.selection) }
     }
 }
 

@@ -44,12 +44,20 @@ pub(crate) struct Sources<'a> {
     fetched: Mutex<HashMap<String, Content>>,
     early_bytes: AtomicU64,
     outage: Outage,
+    viewer: Option<Viewer<'a>>,
 }
+
+type Viewer<'a> = &'a (dyn Fn(&Source) -> grids::Result<()> + Sync);
 
 impl<'a> Sources<'a> {
     pub fn new(selection: &'a Selection, purpose: Purpose) -> Self {
         let (kept, fetched, early_bytes, outage) = Default::default();
-        Self { selection, purpose, kept, fetched, early_bytes, outage }
+        Self { selection, purpose, kept, fetched, early_bytes, outage, viewer: None }
+    }
+
+    /// Each file that a survey plans to load is shown to `viewer` while it is open.
+    pub fn showing_each_to(self, viewer: Viewer<'a>) -> Self {
+        Self { viewer: Some(viewer), ..self }
     }
 
     /// Whether what is planned will be loaded, here or elsewhere.
@@ -121,7 +129,10 @@ impl<'a> Sources<'a> {
     }
 
     /// Keeps the file open if there is room.
-    pub fn offer(&self, object: &Object, opened: &Arc<Opened>) {
+    pub fn offer(&self, object: &Object, opened: &Arc<Opened>) -> grids::Result<()> {
+        if let Some(viewer) = self.viewer {
+            return viewer(&opened.source);
+        }
         let mut kept = lock(&self.kept);
         let unpacked = opened.source.unpacked_bytes();
         let total = unpacked + kept.values().map(|it| it.source.unpacked_bytes()).sum::<u64>();
@@ -129,6 +140,7 @@ impl<'a> Sources<'a> {
         if kept.is_empty() || kept.len() < most && total <= KEPT_UNPACKED_BYTES {
             kept.insert(object.uri.clone(), opened.clone());
         }
+        Ok(())
     }
 
     pub fn close(&self, object: &Object) {

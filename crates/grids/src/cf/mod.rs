@@ -6,6 +6,7 @@
 mod blocks;
 mod calendar;
 mod dataset;
+mod describe;
 mod fingerprint;
 mod frame;
 mod located;

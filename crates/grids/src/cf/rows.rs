@@ -14,12 +14,12 @@ use super::places::Places;
 use super::series::{self, Series};
 use super::shape::broadcast;
 use super::sheet::{Context, Sheet, SheetColumn};
-use super::{fingerprint, frame, located, meaning};
+use super::{describe, fingerprint, frame, located, meaning};
 use crate::archive::Member;
 use crate::columns::{self, LATITUDE, LONGITUDE};
 use crate::error::{contained, content};
 use crate::outline::Rows;
-use crate::{Area, Outline, ReadOptions, Result, Selection};
+use crate::{Area, Contents, Outline, ReadOptions, Result, Selection};
 
 /// The most rows that some variables may span. All of ERA5 on model levels has 10^14.
 const MAX_ROWS: usize = 1 << 50;
@@ -258,7 +258,7 @@ fn area_conditions(sheet: &Sheet, area: Area, outline: &mut Outline) -> Result<O
 }
 
 /// Cuts along the first dimension, so that the positions of a large grid are never in memory at once.
-fn bands(shape: &[usize]) -> Vec<Vec<Range<usize>>> {
+pub(super) fn bands(shape: &[usize]) -> Vec<Vec<Range<usize>>> {
     const BAND_VALUES: usize = 1 << 20;
     let Some((&length, inner)) = shape.split_first() else { return vec![Vec::new()] };
     let rows = BAND_VALUES.div_ceil(inner.iter().product::<usize>().max(1));
@@ -303,6 +303,10 @@ impl Rows for CfRows {
         let fetch = |column: &SheetColumn| Some(column.series.as_ref()?.prefetch(&column.own(&ranges)));
         let columns = sheet.columns().filter(|_| selected.as_ref().is_none_or(|rows| !rows.is_empty()));
         columns.filter_map(fetch).fold(0, u64::saturating_add)
+    }
+
+    fn describe(&self, contents: &mut Contents) -> Result<()> {
+        self.sheets.iter().try_for_each(|(sheet, ..)| describe::describe(sheet, contents))
     }
 
     fn fingerprint(&self, until: Option<i64>, is_lasting: bool) -> Result<Digest> {

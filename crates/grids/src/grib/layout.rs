@@ -13,7 +13,7 @@ use crate::columns::{self, LATITUDE, LONGITUDE};
 use crate::error::content;
 use crate::geo::{Matches, Mesh, Positions};
 use crate::memo::Memo;
-use crate::{Geometry, Outline, Result, Selection};
+use crate::{Geometry, GridExtent, Outline, Result, Selection};
 
 /// The index of a point in an unstructured grid.
 const CELL: &str = "cell";
@@ -144,6 +144,12 @@ impl Layout {
         let places =
             self.has_positions().then(|| columns::places(matches!(self.chosen, Chosen::Sites(_)), self.geometry));
         self.is_unstructured().then_some(cell).into_iter().chain(places.into_iter().flatten()).collect()
+    }
+
+    pub fn extent(&self) -> Result<GridExtent> {
+        let (latitudes, longitudes) = if self.has_positions() { self.mesh()?.extent() } else { Default::default() };
+        let shape = self.grid.size().map_or(vec![self.grid.points()], |(columns, rows)| vec![rows, columns]);
+        Ok(GridExtent::new(self.grid.name, shape, &latitudes, &longitudes))
     }
 
     /// Tells `outline` which sites the grid has, and why it may have no rows.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use store::{Digest, Share};
-use table::{Column, ColumnType, Field as TableField, Role, Slice};
+use table::{Column, ColumnType, Field as TableField, Role, Slice, Value};
 
 use super::decoded::{self, KEPT_POINTS, Kept};
 use super::field::{Field, Unsupported};
@@ -19,7 +19,7 @@ use crate::archive::Member;
 use crate::columns::{self, NUMBER, STEP, TIME, VALID_TIME};
 use crate::error::content;
 use crate::outline::Rows;
-use crate::{GribLayout, Outline, Result, Selection};
+use crate::{Contents, GribLayout, Outline, Result, Selection};
 
 const MICROS: i64 = 1_000_000;
 const DIRECTION: &str = "directionNumber";
@@ -51,7 +51,7 @@ pub(crate) fn index(members: Vec<Member>, selection: &Selection, outline: &mut O
     rows.place(fields, selection)?;
     rows.select(selection, outline);
     rows.cut(selection, outline)?;
-    rows.describe(outline)?;
+    rows.add_fields(outline)?;
     Ok(rows)
 }
 
@@ -174,7 +174,7 @@ impl GribRows {
     }
 
     /// Says which columns the slices have.
-    fn describe(&self, outline: &mut Outline) -> Result<()> {
+    fn add_fields(&self, outline: &mut Outline) -> Result<()> {
         outline.fields_written += self.variables(0..self.fields.len()).len();
         if self.fields.is_empty() {
             return Ok(());
@@ -257,6 +257,18 @@ impl Rows for GribRows {
         self.slices.len()
     }
 
+    fn describe(&self, contents: &mut Contents) -> Result<()> {
+        self.layouts().try_for_each(|layout| layout.extent().map(|extent| _ = contents.grids.insert(extent)))?;
+        for Placed { field, column, .. } in &self.fields {
+            let keys = [column.clone()].into_iter().chain(field.timing.period.map(|_| period_key(column)));
+            let axes = contents.variables.entry(keys.collect()).or_default();
+            for (key, value) in coordinates(field) {
+                axes.entry(key).or_default().extend(Value::at(&value.expand(1)?, 0));
+            }
+        }
+        Ok(())
+    }
+
     fn prefetch(&self, index: usize) -> u64 {
         let fetch = |(Placed { field, .. }, picks): (&Placed, Arc<Picks>)| {
             self.members[field.member].blob.prefetch(field.data.iter().flat_map(|data| data.extents(&picks.stored)))
@@ -269,22 +281,8 @@ impl Rows for GribRows {
         let first = &self.fields[fields.start].field;
         let layout = layout_of(&self.grids, first);
         let mut slice = Slice::new(band.len());
-        slice.push(TIME.into(), Column::timestamp(first.timing.time * MICROS));
-        slice.push(STEP.into(), Column::double(first.timing.step as f64));
-        slice.push(VALID_TIME.into(), Column::timestamp(first.timing.valid_time * MICROS));
+        coordinates(first).for_each(|(key, column)| slice.push(key, column));
         layout.add_places(&mut slice, band.clone());
-        let (direction, frequency) = first.spectrum.unzip();
-        for (key, value) in [(NUMBER, first.number), (DIRECTION, direction), (FREQUENCY, frequency)] {
-            if let Some(value) = value {
-                slice.push(key.into(), Column::integer(value));
-            }
-        }
-        if let Some(level) = first.product.row_level() {
-            slice.push(level.kind.clone(), Column::double(level.value));
-            if let Some(bottom) = level.bottom {
-                slice.push(bottom_key(&level.kind), Column::double(bottom));
-            }
-        }
         for (Placed { field, column, .. }, picks) in self.picks(index) {
             if let Some(period) = field.timing.period {
                 slice.push(period_key(column), Column::double(period as f64));
@@ -294,6 +292,21 @@ impl Rows for GribRows {
         }
         Ok(slice)
     }
+}
+
+/// The constant columns that say when a field is, and of which member and level.
+fn coordinates(Field { timing, number, spectrum, product, .. }: &Field) -> impl Iterator<Item = (Arc<str>, Column)> {
+    let ((direction, frequency), level) = (spectrum.unzip(), product.row_level());
+    let times = [
+        (TIME, Column::timestamp(timing.time * MICROS)),
+        (STEP, Column::double(timing.step as f64)),
+        (VALID_TIME, Column::timestamp(timing.valid_time * MICROS)),
+    ];
+    let counts = [(NUMBER, *number), (DIRECTION, direction), (FREQUENCY, frequency)];
+    let counts = counts.into_iter().filter_map(|(key, count)| Some((key, Column::integer(count?))));
+    let top = level.map(|level| (level.kind.clone(), Column::double(level.value)));
+    let bottom = level.and_then(|level| Some((bottom_key(&level.kind), Column::double(level.bottom?))));
+    times.into_iter().chain(counts).map(|(key, column)| (key.into(), column)).chain(top).chain(bottom)
 }
 
 fn layout_of<'a>(grids: &'a Grids, field: &Field) -> &'a Arc<Layout> {

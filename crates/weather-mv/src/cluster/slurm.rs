@@ -47,7 +47,7 @@ pub struct Resources {
 }
 
 /// The jobs of a plan.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Submitted {
     /// The id of each array, with the shards in it.

@@ -36,10 +36,14 @@ pub(super) struct Origin {
     pub shards: Option<usize>,
 }
 
+/// The metadata of the run that wrote the dataset.
+pub(crate) fn last_run(dataset: &Place) -> Result<Option<Value>> {
+    stored::read_if_sound(&dataset.join(METADATA).join(RUN))
+}
+
 /// How many files the dataset has, if it is that of the run which `started` then.
 pub(super) fn files_loaded_since(dataset: &Place, started: Timestamp) -> Result<Option<usize>> {
-    let run = stored::read_if_sound::<Value>(&dataset.join(METADATA).join(RUN))?
-        .filter(|run| run["started_at"] == json!(started));
+    let run = last_run(dataset)?.filter(|run| run["started_at"] == json!(started));
     Ok(run.and_then(|run| run["files_ingested"].as_u64()).map(|files| files as usize))
 }
 

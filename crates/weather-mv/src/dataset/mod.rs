@@ -29,6 +29,7 @@ use crate::output::folder::STATE;
 use crate::output::place;
 use crate::output::staging::Staging;
 use crate::{Error, Event, Notice, Observer, Result};
+pub(crate) use commit::last_run;
 
 /// Which rainfall records to load, and where to.
 ///
@@ -59,7 +60,7 @@ pub struct RainfallLoad {
 }
 
 /// The outcome of a [`RainfallLoad`] that finished.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize)]
 #[non_exhaustive]
 pub struct RainfallSummary {
     /// The files that gave rows.
@@ -69,11 +70,16 @@ pub struct RainfallSummary {
     /// What else the user should know.
     pub notes: Vec<Notice>,
     /// The name of each table, and its number of rows.
+    #[serde(serialize_with = "by_name")]
     pub tables: Vec<(&'static str, u64)>,
     /// The size of all parts.
     pub bytes: u64,
     /// Whether parts of an interrupted run were kept.
     pub resumed: bool,
+}
+
+fn by_name<S: serde::Serializer>(tables: &[(&str, u64)], serializer: S) -> std::result::Result<S::Ok, S::Error> {
+    serializer.collect_map(tables.iter().copied())
 }
 
 struct Prepared {

@@ -55,6 +55,22 @@ impl Folder {
         Ok(numbers)
     }
 
+    /// Goes through its loads in order.
+    pub fn each_record(&self, visit: &mut dyn FnMut(u32, Record)) -> Result<()> {
+        self.read_records(&self.numbers_after(0, false)?, visit)
+    }
+
+    fn read_records(&self, numbers: &[u32], visit: &mut dyn FnMut(u32, Record)) -> Result<()> {
+        for numbers in numbers.chunks(BATCH_RECORDS) {
+            let read =
+                || numbers.par_iter().map(|&number| stored::read(&self.record(number))).collect::<Result<Vec<_>>>();
+            for (&number, record) in numbers.iter().zip(on_fitting_threads(self.place.uri().is_none(), read)?) {
+                record.into_iter().for_each(|record| visit(number, record));
+            }
+        }
+        Ok(())
+    }
+
     fn publish<'a>(&self, parts: impl Iterator<Item = &'a Part>) -> Result<()> {
         Ok(Place::publish(
             &parts.map(|part| (part.staged_in(&self.state), self.place.join(&part.name))).collect::<Vec<_>>(),
@@ -87,19 +103,10 @@ impl Sink for Folder {
         if finishes {
             self.publish(waiting.into_iter())?;
         }
-        for numbers in numbers.chunks(BATCH_RECORDS) {
-            let read = || {
-                numbers
-                    .par_iter()
-                    .map(|&number| stored::read::<Record>(&self.record(number)))
-                    .collect::<Result<Vec<_>>>()
-            };
-            for (&number, record) in numbers.iter().zip(on_fitting_threads(self.place.uri().is_none(), read)?) {
-                let Some(record) = record else { continue };
-                let present: Vec<_> = record.parts.iter().map(|part| published.contains(&part.name)).collect();
-                record.add_to(history, number, &present);
-            }
-        }
+        self.read_records(&numbers, &mut |number, record| {
+            let present: Vec<_> = record.parts.iter().map(|part| published.contains(&part.name)).collect();
+            record.add_to(history, number, &present);
+        })?;
         history.loads = last;
         Ok(())
     }

@@ -64,7 +64,7 @@ impl<'a> Examiner<'a> {
             Verdict::Skip => Finding::Held,
             Verdict::Clash => Finding::Clash,
             Verdict::Load => {
-                sources.offer(object, &opened);
+                sources.offer(object, &opened)?;
                 if object.is_tree && sources.is_for_a_plan() {
                     growth.fingerprint = Some(whole.source.fingerprint(growth.last_time)?);
                 }

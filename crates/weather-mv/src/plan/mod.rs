@@ -31,6 +31,15 @@ pub(crate) struct Request {
     pub window: Option<Timestamp>,
 }
 
+impl Request {
+    pub fn of(selection: &Selection) -> Self {
+        let mut selection = selection.clone();
+        selection.variables.sort();
+        selection.variables.dedup();
+        Self { selection, import_time: None, reload: false, window: None }
+    }
+}
+
 /// All that a unit needs to run, frozen.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Plan {

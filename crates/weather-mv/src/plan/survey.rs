@@ -15,8 +15,6 @@ use crate::{Error, Event, Notice, Observer, Result, Summary};
 
 /// The outlines of this many files are in memory at once.
 const BATCH_FILES: usize = 512;
-/// The most names that a message lists.
-const LISTED_NAMES: usize = 200;
 
 /// A plan, and what else the headers told.
 pub(crate) struct Survey {
@@ -172,15 +170,8 @@ impl Surveyor<'_> {
             plan.request.selection.variables.iter().filter(|name| !self.found.contains(*name)).cloned().collect();
         let is_batch = plan.request.window.is_none();
         if is_batch && !unknown.is_empty() && !self.variables.is_empty() {
-            let mut names: Vec<_> = self.variables.iter().take(LISTED_NAMES).cloned().collect();
-            if self.variables.len() > LISTED_NAMES {
-                names.push(format!("and {} more", self.variables.len() - LISTED_NAMES));
-            }
-            return Err(Error::Selection(format!(
-                "no input has {}; the variables are {}",
-                unknown.join(" or "),
-                names.join(", ")
-            )));
+            let known: Vec<_> = self.variables.iter().map(String::as_str).collect();
+            return Err(Error::Selection(format!("no input has {}", crate::names::advice(&unknown, &known))));
         }
         if is_batch && plan.sources.is_empty() && summary.files_skipped == 0 && summary.files_outside > 0 {
             let why = self.left_out.map(|Notice { uri, message }| format!("; in {uri}, {message}"));

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use weather_mv::{Beam, Error, Notice, Observer, Outcome, Plan, Resources, Result, Slurm};
+use weather_mv::{Beam, Error, Notice, Observer, Outcome, Plan, Resources, Result, Slurm, Submitted};
 
 use crate::flags::{Running, with_underscores};
 use crate::progress::Progress;
@@ -183,16 +183,28 @@ impl Cluster {
         let progress = Progress::new(true);
         let plan = plan(self.num_shards.unwrap_or(SHARDS), &|event| progress.observe(event))?;
         self.plan.iter().try_for_each(|path| plan.copy_to(path))?;
+        let mut jobs = None;
         let outcome = match runner {
-            Runner::Slurm(slurm) => self.submit(slurm, &plan, running)?,
+            Runner::Slurm(slurm) => {
+                let jobs = jobs.insert(submit(slurm, &plan, running)?);
+                self.wait.then(|| slurm.wait(&plan, jobs)).transpose()?
+            }
             Runner::Beam(beam) => beam.run(&plan)?,
             _ => {
                 let (missing, shards) = (plan.missing()?.len(), counted(plan.shards() as u64, "shard"));
                 running.tell([format!(
                     "Planned {shards}, of which {missing} have work to do. Run each with `shard`, and then `merge`."
                 )]);
-                text::print([plan.path().display().to_string()]);
+                if !running.json {
+                    text::print_exactly(&plan.path().to_string_lossy());
+                }
                 None
+            }
+        };
+        match &outcome {
+            Some(outcome) => running.print_json(outcome),
+            None => {
+                running.print_json(&serde_json::json!({ "plan": plan.path(), "shards": plan.shards(), "jobs": jobs }))
             }
         };
         let Some(Outcome { files_loaded, rows, rejected, .. }) = outcome else { return Ok(Vec::new()) };
@@ -200,23 +212,22 @@ impl Cluster {
         running.tell([format!("Loaded {} from {}.", counted(rows, "row"), counted(files_loaded as u64, "file"))]);
         Ok(rejected)
     }
+}
 
-    fn submit(&self, slurm: &Slurm, plan: &Plan, running: &Running) -> Result<Option<Outcome>> {
-        let jobs = slurm.submit(plan)?;
-        let arrays =
-            jobs.arrays.iter().map(|(id, shards)| format!("Submitted the array {id}, for the shards {shards}."));
-        let merge = if jobs.is_earlier {
-            "Submitted nothing, as this load is under way. Its merge is"
-        } else {
-            "Submitted the merge, job"
-        };
-        text::print(arrays.chain([format!("{merge} {}.", jobs.merge)]));
-        let ids: Vec<_> = jobs.arrays.iter().map(|(id, _)| id.as_str()).chain([jobs.merge.as_str()]).collect();
-        running.tell([format!(
-            "Follow them with `squeue --jobs {}`. Their logs are in {}.",
-            ids.join(","),
-            slurm.logs.display()
-        )]);
-        self.wait.then(|| slurm.wait(plan, &jobs)).transpose()
-    }
+fn submit(slurm: &Slurm, plan: &Plan, running: &Running) -> Result<Submitted> {
+    let jobs = slurm.submit(plan)?;
+    let arrays = jobs.arrays.iter().map(|(id, shards)| format!("Submitted the array {id}, for the shards {shards}."));
+    let merge = if jobs.is_earlier {
+        "Submitted nothing, as this load is under way. Its merge is"
+    } else {
+        "Submitted the merge, job"
+    };
+    text::print(arrays.chain([format!("{merge} {}.", jobs.merge)]).filter(|_| !running.json));
+    let ids: Vec<_> = jobs.arrays.iter().map(|(id, _)| id.as_str()).chain([jobs.merge.as_str()]).collect();
+    running.tell([format!(
+        "Follow them with `squeue --jobs {}`. Their logs are in {}.",
+        ids.join(","),
+        slurm.logs.display()
+    )]);
+    Ok(jobs)
 }

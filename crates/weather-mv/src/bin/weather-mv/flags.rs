@@ -12,17 +12,12 @@ use crate::stream::Streaming;
 use crate::text;
 
 const EXAMPLES: &str = "\
-Other commands, each with its own --help:
-  stations  Load Rainfall Rescue's monthly station files
-  ensemble  Load daily ensemble transcriptions
-  map       Draw loaded stations on a map
-  plan      Freeze the load that follows, for any scheduler; `shard` and `merge` do the rest
-
 Examples:
   weather-mv -i 'era5/*.grib' -o out
   weather-mv -i era5/ -o out --variables t2m u10 --area 49.34 -124.68 24.74 -66.95
   weather-mv -i 'gs://bucket/*.nc' -o PROJECT.DATASET.TABLE --temp_location gs://bucket/tmp
-  duckdb -c \"SELECT time, avg(t2m) FROM 'out/*.parquet' GROUP BY 1\"
+  weather-mv inspect era5/
+  weather-mv sql out 'SELECT time, avg(t2m) FROM weather GROUP BY 1'
 
 Exit status: 0 loaded, 1 failed, 2 wrong usage, 3 finished but some files were rejected.";
 
@@ -177,6 +172,10 @@ pub struct Running {
     /// 0 or 1 prints only errors and rejected files
     #[arg(long, value_name = "LEVEL", default_value_t = 2, help_heading = "Running")]
     log_level: u8,
+
+    /// Print the summary as JSON on standard output
+    #[arg(long, help_heading = "Running")]
+    pub json: bool,
 }
 
 impl Running {
@@ -188,6 +187,11 @@ impl Running {
     /// Says something, unless only errors are wanted.
     pub fn tell(&self, lines: impl IntoIterator<Item = String>) {
         lines.into_iter().filter(|_| !self.is_quiet()).for_each(|line| text::tell(&line));
+    }
+
+    /// Prints it if that is wanted, and says whether it is.
+    pub fn print_json(&self, summary: &impl serde::Serialize) -> bool {
+        self.json.then(|| text::print_json(summary)).is_some()
     }
 
     pub fn is_quiet(&self) -> bool {
@@ -273,16 +277,15 @@ impl Flags {
     }
 }
 
-/// The value of `--slurm_option` looks like a flag, but is for `sbatch`.
+/// The value of `--slurm_option` and all that follows `--` look like flags, but are for other programs.
 pub fn spelled_alike(words: Vec<OsString>) -> Vec<OsString> {
-    words.into_iter().fold(Vec::new(), |mut words, word| {
-        words.push(if words.last().is_some_and(|last| last == "--slurm_option") {
-            word
-        } else {
-            with_underscores(word)
-        });
-        words
-    })
+    let (mut is_for_sbatch, mut has_ended) = (false, false);
+    let spelled = |word| {
+        let word = if is_for_sbatch || has_ended { word } else { with_underscores(word) };
+        (is_for_sbatch, has_ended) = (word == "--slurm_option", has_ended || word == "--");
+        word
+    };
+    words.into_iter().map(spelled).collect()
 }
 
 /// Long flags take `-` and `_` alike.

@@ -1,21 +1,24 @@
 //! The `weather-mv` command: flags in, a load, and a report out.
 
 mod cluster;
+mod commands;
 mod flags;
 mod log;
+mod look;
 mod metrics;
 mod progress;
 mod rainfall;
 mod report;
 mod steps;
 mod stream;
+mod tables;
 mod text;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use weather_mv::{Error, Notice};
 
@@ -70,10 +73,21 @@ fn run(mut words: Vec<OsString>) -> weather_mv::Result<Vec<Notice>> {
     context.pipeline_options =
         cluster::take_pipeline_options(&mut words, &rainfall.clone().unwrap_or_else(Flags::command));
     let words = flags::spelled_alike(words);
+    if rainfall.is_some() {
+        return rainfall::Command::parse_from(words).run(context);
+    }
     match first.as_str() {
-        "shard" | "merge" | "window" => steps::Command::parse_from(words).run(),
-        _ if rainfall.is_some() => rainfall::Command::parse_from(words).run(context),
-        _ => load_grids(&Flags::parse_from(words), context),
+        _ if context.only_plans => load_grids(&Flags::parse_from(words), context),
+        name if steps::Command::has_subcommand(name) => steps::Command::parse_from(words).run(),
+        name if look::Command::has_subcommand(name) => look::Command::parse_from(words).run(),
+        "completions" => Ok((commands::Completions::parse_from(words).print(), Vec::new()).1),
+        _ => {
+            let matches = commands::whole().get_matches_from(words);
+            if let Some(name) = matches.subcommand_name() {
+                return Err(Error::Usage(format!("the command {name} must be the first word")));
+            }
+            load_grids(&Flags::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()), context)
+        }
     }
 }
 
@@ -85,8 +99,10 @@ fn load_grids(flags: &Flags, context: Context) -> weather_mv::Result<Vec<Notice>
     if flags.dry_run {
         let preview = load.preview(&observer)?;
         drop(progress);
-        text::print(report::preview(&preview, &load.output));
-        text::print(flags.cluster.scripts(&runner)?.lines());
+        if !flags.running.print_json(&preview.summary) {
+            text::print(report::preview(&preview, &load.output));
+            text::print(flags.cluster.scripts(&runner)?.lines());
+        }
         return Ok(preview.summary.rejected);
     }
     if let Runner::Beam(beam) = &runner {
@@ -94,7 +110,7 @@ fn load_grids(flags: &Flags, context: Context) -> weather_mv::Result<Vec<Notice>
     }
     match (stream, &runner) {
         (Some(stream), Runner::Here) => {
-            let log = flags.streaming.log(flags.running.is_quiet());
+            let log = flags.streaming.log(&flags.running);
             // A stream's last words belong in its log, whose format may be JSON.
             let status = flags.streaming.run(&stream, &log).inspect_err(|error| log.failure(error));
             std::process::exit(status.map_or_else(|error| status_of(&error), |()| 0).into());
@@ -105,6 +121,7 @@ fn load_grids(flags: &Flags, context: Context) -> weather_mv::Result<Vec<Notice>
             let summary = load.run(&observer)?;
             drop(progress);
             flags.running.tell(report::summary(&summary, &load.output, started.elapsed()));
+            flags.running.print_json(&summary);
             Ok(summary.rejected)
         }
         (None, _) => flags.cluster.run(&runner, &flags.running, |shards, observer| load.plan(shards, observer)),

@@ -1,7 +1,6 @@
-//! The commands `stations`, `ensemble` and `map`.
+//! The commands `stations` and `ensemble`.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Parser;
@@ -11,7 +10,7 @@ use crate::cluster::{Cluster, Context, Runner};
 use crate::flags::Running;
 use crate::progress::Progress;
 use crate::report;
-use crate::text::{self, counted};
+use crate::text;
 
 #[derive(Parser)]
 #[command(name = "weather-mv", args_override_self = true, max_term_width = 110)]
@@ -33,21 +32,6 @@ pub enum Command {
         ensemble_root: String,
         #[command(flatten)]
         flags: LoadFlags,
-    },
-    /// Draws the stations of a dataset on a map that works offline
-    Map {
-        /// A folder that `weather-mv stations` has written
-        #[arg(value_name = "DIR")]
-        dataset: PathBuf,
-        /// The page to write
-        #[arg(short, long, value_name = "FILE", default_value = "map.html")]
-        output: PathBuf,
-        /// The year to open at [default: that with the most values]
-        #[arg(long)]
-        year: Option<i32>,
-        /// The month to open at, from 1 to 12 [default: that with the most values]
-        #[arg(long)]
-        month: Option<i32>,
     },
 }
 
@@ -78,18 +62,6 @@ impl Command {
         match self {
             Self::Stations { rainfall_rescue_root: root, flags } => flags.load(RainfallKind::Stations, root, context),
             Self::Ensemble { ensemble_root: root, flags } => flags.load(RainfallKind::Ensemble, root, context),
-            Self::Map { dataset, output, year, month } => {
-                let map = weather_mv::draw_map(&dataset, year, month, &output)?;
-                let (page, stations) = (output.display(), counted(map.stations as u64, "station"));
-                text::tell(&format!(
-                    "Wrote {page}: {stations}, {} with a value in {}-{:02}.",
-                    map.with_value, map.year, map.month
-                ));
-                if map.unlocated > 0 {
-                    text::tell(&format!("Left out {} without a position.", counted(map.unlocated as u64, "station")));
-                }
-                Ok(Vec::new())
-            }
         }
     }
 }
@@ -117,6 +89,7 @@ impl LoadFlags {
         let summary = load.run(&|event| progress.observe(event))?;
         drop(progress);
         self.running.tell(report::rainfall(&summary, &load.dataset, started.elapsed()));
+        self.running.print_json(&summary);
         Ok(summary.rejected)
     }
 }

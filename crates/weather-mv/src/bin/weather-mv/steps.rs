@@ -68,12 +68,17 @@ impl Command {
                 drop(progress);
                 let (lines, rejected) = match merged {
                     Merged::Grids(summary, output) => {
+                        running.print_json(&summary);
                         (report::summary(&summary, &output, started.elapsed()), summary.rejected)
                     }
                     Merged::Rainfall(summary, dataset) => {
+                        running.print_json(&summary);
                         (report::rainfall(&summary, &dataset, started.elapsed()), summary.rejected)
                     }
-                    _ => (vec!["The plan has been merged before.".to_owned()], Vec::new()),
+                    _ => {
+                        running.print_json(&plan.outcome()?);
+                        (vec!["The plan has been merged before.".to_owned()], Vec::new())
+                    }
                 };
                 running.tell(lines);
                 Ok(rejected)

@@ -10,6 +10,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use weather_mv::{Arrivals, Error, Load, Result, Stream};
 
+use crate::flags::Running;
 use crate::log::Log;
 use crate::metrics::Metrics;
 
@@ -69,8 +70,8 @@ impl Streaming {
         Some(stream)
     }
 
-    pub fn log(&self, is_quiet: bool) -> Log {
-        Log { is_json: self.log_format == "json", is_quiet }
+    pub fn log(&self, running: &Running) -> Log {
+        Log { is_json: self.log_format == "json" || running.json, is_quiet: running.is_quiet() }
     }
 
     /// The first SIGTERM or Ctrl-C ends it after a last commit, and the second at once.

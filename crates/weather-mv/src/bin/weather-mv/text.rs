@@ -20,6 +20,15 @@ pub fn print<S: AsRef<str>>(lines: impl IntoIterator<Item = S>) {
     lines.into_iter().try_for_each(|line| writeln!(out, "{}", printable(line.as_ref()))).ok();
 }
 
+/// The same for what programs read.
+pub fn print_exactly(text: &str) {
+    writeln!(std::io::stdout(), "{text}").ok();
+}
+
+pub fn print_json(value: &impl serde::Serialize) {
+    print_exactly(&serde_json::to_string(value).expect("all keys are text"));
+}
+
 /// Names and units come from files, and must not steer the terminal.
 pub fn printable(line: &str) -> String {
     line.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()

@@ -1,23 +1,13 @@
-"use strict";
-
 const MONTHS = "January February March April May June July August September October November December".split(" ");
 const COLOURS = [[0, "#fde725"], [0.25, "#5ec962"], [0.5, "#21918c"], [0.75, "#3b528b"], [1, "#440154"]];
-// A degree of latitude is this much longer than one of longitude in the middle of the British Isles.
-const STRETCH = 1 / Math.cos((54.5 * Math.PI) / 180);
-// Thousands of points are smooth only with WebGL, which some browsers have turned off.
-const POINTS = document.createElement("canvas").getContext("webgl") ? "scattergl" : "scatter";
+const BRITISH_ISLES = 54.5;
 
-const element = (id) => document.getElementById(id);
-const data = JSON.parse(element("data").textContent);
-const coastline = JSON.parse(element("coastline").textContent);
 const measured = data.stations.filter((station) => station.inches.length > 0);
 const first = measured.reduce((month, station) => Math.min(month, station.first), data.shown);
 const last = measured.reduce((month, station) => Math.max(month, station.first + station.inches.length - 1), data.shown);
 let shown = data.shown;
 let isDrawDue = false;
 
-// Plotly reads tags in labels, and turns these entities back into text.
-const asText = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 for (const station of data.stations) {
   const number = station.number === null ? "no station number" : `station ${asText(station.number)}`;
   station.label = `<b>${asText(station.name)}</b><br>${number}<br>`;
@@ -34,19 +24,12 @@ function points(name, stations, describe, marker) {
     y: stations.map((station) => station.latitude),
     text: stations.map((station) => station.label + describe(station)),
     hoverinfo: "text",
+    showlegend: true,
     marker,
   };
 }
 
-const coast = {
-  type: "scatter",
-  mode: "lines",
-  x: coastline.flatMap((line) => [...line.map(([longitude]) => longitude), null]),
-  y: coastline.flatMap((line) => [...line.map(([, latitude]) => latitude), null]),
-  line: { color: "#555", width: 0.8 },
-  hoverinfo: "skip",
-  showlegend: false,
-};
+const shore = coast(0);
 
 function draw() {
   isDrawDue = false;
@@ -59,7 +42,7 @@ function draw() {
   const ticktext = ticks.map((tick) => (isCapped && tick === top ? `≥ ${tick}` : `${tick}`));
   const colorbar = { title: { text: "Rainfall (inches)", side: "right" }, tickvals: ticks, ticktext, thickness: 16, len: 0.7 };
   const traces = [
-    coast,
+    shore,
     points("No value", others, () => "no value", { color: "#d4d4d4", size: 4 }),
     points("With a value", wet, (station) => `${inchesOf(station)} in`, {
       color: wet.map(inchesOf),
@@ -70,26 +53,13 @@ function draw() {
       colorbar,
     }),
   ];
-  const axis = { showgrid: false, zeroline: false, ticksuffix: "°" };
-  const layout = {
-    xaxis: axis,
-    yaxis: { ...axis, scaleanchor: "x", scaleratio: STRETCH },
-    margin: { l: 44, r: 8, t: 8, b: 28 },
-    legend: { x: 0, y: 1 },
-    showlegend: true,
-    dragmode: "pan",
-    hovermode: "closest",
-    hoverlabel: { bgcolor: "white" },
-    uirevision: "kept",
-  };
-  const settings = { scrollZoom: true, responsive: true, displaylogo: false, modeBarButtonsToRemove: ["select2d", "lasso2d"] };
-  Plotly.react("map", traces, layout, settings);
+  plot(traces, BRITISH_ISLES);
 }
 
 function show(month) {
   shown = Math.min(last, Math.max(first, Number.isInteger(month) ? month : shown));
   const year = Math.floor(shown / 12);
-  document.title = element("title").textContent = `Rainfall in ${MONTHS[shown % 12]} ${year}`;
+  setTitle(`Rainfall in ${MONTHS[shown % 12]} ${year}`);
   element("month").selectedIndex = shown % 12;
   element("year").value = year;
   element("slider").value = shown;
@@ -101,6 +71,7 @@ function show(month) {
   }
 }
 
+element("controls").hidden = false;
 element("month").append(...MONTHS.map((name) => new Option(name)));
 Object.assign(element("slider"), { min: first, max: last, oninput: (event) => show(event.target.valueAsNumber) });
 element("previous").onclick = () => show(shown - 1);

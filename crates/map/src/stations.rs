@@ -1,4 +1,4 @@
-//! A page that shows the stations of a dataset month by month, and needs no network.
+//! The stations of a dataset, month by month.
 
 use std::fs::File;
 use std::io;
@@ -7,12 +7,10 @@ use std::path::Path;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int8Type, Int32Type};
 use arrow_array::{Array, RecordBatch};
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use rainfall::{Kind, Table};
 use serde::Serialize;
 use store::AtPath;
-
-use crate::Table;
-use crate::stations::TABLES;
+use table::{NamedField, Reader};
 
 /// Stands in a series for a month without a value.
 const GAP: f64 = -1.0;
@@ -20,7 +18,7 @@ const GAP: f64 = -1.0;
 const MAX_MONTHS: i32 = 12 * 1000;
 
 /// The stations that have a position, with all their monthly values.
-pub struct Map {
+pub struct Stations {
     stations: Vec<Station>,
     unlocated: usize,
 }
@@ -36,11 +34,11 @@ struct Station {
     inches: Vec<f64>,
 }
 
-impl Map {
+impl Stations {
     /// Reads the folder that a load of stations has written.
     pub fn read(dataset: &Path) -> store::Result<Self> {
         let (mut map, mut places) = (Self { stations: Vec::new(), unlocated: 0 }, foldhash::HashMap::default());
-        each_batch(dataset, &TABLES[0], |batch| {
+        each_batch(dataset, &Kind::Stations.tables()[0], |batch| {
             let text = |name, row| {
                 Some(batch[name].as_string::<i32>()).filter(|it| it.is_valid(row)).map(|it| it.value(row).to_owned())
             };
@@ -56,7 +54,7 @@ impl Map {
             }
             Ok(())
         })?;
-        each_batch(dataset, &TABLES[1], |batch| {
+        each_batch(dataset, &Kind::Stations.tables()[1], |batch| {
             let ids = batch["station_file_id"].as_string::<i32>().iter();
             let times = batch["year"].as_primitive::<Int32Type>().iter().zip(batch["month"].as_primitive::<Int8Type>());
             for row in ids.zip(times).zip(batch["rainfall_in"].as_primitive::<Float64Type>()) {
@@ -96,22 +94,8 @@ impl Map {
             shown: i32,
             stations: &'a [Station],
         }
-        let data = serde_json::to_string(&Data { shown: month_index(year, month), stations: &self.stations });
-        // The library follows its own script with MathJax, which is of no use here.
-        let scripts = plotly::Plot::offline_js_sources();
-        [
-            include_str!("page.html"),
-            scripts.split_inclusive("</script>").next().unwrap_or_default(),
-            "\n<script id=\"coastline\" type=\"application/json\">",
-            include_str!("coastline.json"),
-            "</script>\n<script id=\"data\" type=\"application/json\">",
-            // Without `<`, no name can end the script.
-            &data.expect("all keys are text").replace('<', "\\u003c"),
-            "</script>\n<script>\n",
-            include_str!("page.js"),
-            "</script>\n",
-        ]
-        .concat()
+        let data = Data { shown: month_index(year, month), stations: &self.stations };
+        crate::page::html(include_str!("british-isles.json"), &data, include_str!("stations.js"))
     }
 }
 
@@ -144,20 +128,16 @@ fn each_batch(
     for part in store::files_below(&folder, &|name| name.ends_with(".parquet"), &|_| false)? {
         let path = folder.join(part);
         let mut read = || {
-            for batch in
-                ParquetRecordBatchReaderBuilder::try_new(File::open(&path)?)?.with_batch_size(1 << 16).build()?
-            {
-                let batch = batch.map_err(io::Error::other)?;
-                for (name, kind) in table.columns {
-                    if batch.column_by_name(name).is_none_or(|column| *column.data_type() != kind.arrow()) {
-                        return Err(io::Error::other(format!("it has no column {name} of type {kind}")));
-                    }
+            let reader = Reader::of(File::open(&path)?)?;
+            for NamedField { name, field } in table.schema().columns() {
+                if reader.schema().field_with_name(name).ok().is_none_or(|it| *it.data_type() != field.kind.arrow()) {
+                    return Err(table::Error::Mismatch(format!("it has no column {name} of type {}", field.kind)));
                 }
-                visit(&batch)?;
             }
-            Ok(())
+            (0..reader.row_groups())
+                .try_for_each(|group| reader.batches(group)?.try_for_each(|batch| Ok(visit(&batch?)?)))
         };
-        read().at(&path)?;
+        read().map_err(io::Error::other).at(&path)?;
     }
     Ok(())
 }

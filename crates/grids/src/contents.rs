@@ -1,0 +1,58 @@
+//! The times, levels, members and grids of some files, for people to look at.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::Serialize;
+use table::Value;
+
+/// The values of some coordinates, by their keys.
+pub type Axes = BTreeMap<Arc<str>, BTreeSet<Value>>;
+
+/// What [`Source::describe`](crate::Source::describe) has found.
+#[derive(Debug, Default)]
+pub struct Contents {
+    /// The keys of variables that share their coordinates, with the values of those.
+    pub variables: BTreeMap<Vec<Arc<str>>, Axes>,
+    /// Each grid once.
+    pub grids: BTreeSet<GridExtent>,
+}
+
+/// A grid, and where it is.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[non_exhaustive]
+pub struct GridExtent {
+    /// ecCodes' `gridType`, or `regular`, `curvilinear` or `points`.
+    pub kind: &'static str,
+    /// Its rows and columns, or the number of its points.
+    pub shape: Vec<usize>,
+    /// The least and the greatest, if it has positions.
+    pub latitudes: Option<(Value, Value)>,
+    /// The same.
+    pub longitudes: Option<(Value, Value)>,
+}
+
+impl Contents {
+    /// Adds those of another file.
+    pub fn add(&mut self, mut other: Self) {
+        self.grids.extend(other.grids);
+        while let Some((variables, axes)) = other.variables.pop_first() {
+            let ours = self.variables.entry(variables).or_default();
+            axes.into_iter().for_each(|(key, values)| ours.entry(key).or_default().extend(values));
+        }
+    }
+}
+
+/// The least and the greatest of these, apart from NaN.
+pub(crate) fn span(degrees: &[f64]) -> [f64; 2] {
+    [f64::min, f64::max].map(|pick| degrees.iter().copied().fold(f64::NAN, pick))
+}
+
+impl GridExtent {
+    pub(crate) fn new(kind: &'static str, shape: Vec<usize>, latitudes: &[f64], longitudes: &[f64]) -> Self {
+        let [latitudes, longitudes] = [latitudes, longitudes]
+            .map(span)
+            .map(|[least, most]| (!least.is_nan()).then_some((Value::Number(least), Value::Number(most))));
+        Self { kind, shape, latitudes, longitudes }
+    }
+}

@@ -1,0 +1,80 @@
+"""The map of a gridded load shows each value of one field at its place."""
+
+import base64
+import json
+import re
+
+import numpy as np
+import pytest
+import xarray as xr
+from gribs import T2M, grid, message
+from harness import BINARY, FAILED, load, run
+from maps import hover
+from netcdfs import HOURS, cube, save
+
+
+def draw(out, *options):
+    """The title, and the value at each latitude and longitude."""
+    run([BINARY, "map", out, "-o", page := out.with_name("map.html"), *options])
+    data = json.loads(re.search('id="data"[^>]*>(.*?)</script>', page.read_text())[1])
+    y, x, values = (np.frombuffer(base64.b64decode(data[it]), "<f4") for it in ("latitudes", "longitudes", "values"))
+    points = dict(zip(zip(y.tolist(), x.tolist(), strict=True), values.tolist(), strict=True))
+    assert len(points) == len(values)
+    return data["title"], points
+
+
+def test_the_time_level_and_member_are_chosen_in_the_newest_version(tmp_path, out):
+    def write(offset):
+        keys = {"productDefinitionTemplateNumber": 1, "paramId": 130, "typeOfLevel": "isobaricInhPa"}
+        axes = [(level, number, step) for level in (500, 850) for number in (0, 1) for step in (0, 6)]
+        fields = [
+            message(keys | {"level": a, "number": b, "step": c}, offset + a + 100 * b + 10 * c) for a, b, c in axes
+        ]
+        (tmp_path / "a.grib").write_bytes(b"".join(fields) + message(T2M))
+        load(tmp_path, out)
+
+    write(5000), write(0)
+    title, points = draw(out, "-v", "t", "--time", "2020-01-01T06", "--level", "850", "--at", "number=1")
+    assert points == {(50 - row, 10 + column): 1010 + 3 * row + column for row in (0, 1) for column in (0, 1, 2)}
+    assert title == "t, time 2020-01-01T00:00Z, step 21600, valid_time 2020-01-01T06:00Z, number 1, isobaricInhPa 850"
+    assert draw(out, "--variable", "t")[1][50, 10] == 500 and draw(out, "--variable", "t2m")[1][49, 12] == 5
+    assert "no value of t" in run([BINARY, "map", out, "-v", "t", "--level", "700"], FAILED, cwd=tmp_path).stderr
+    assert "did you mean t2m?" in run([BINARY, "map", out, "-v", "tm2"], FAILED, cwd=tmp_path).stderr
+
+
+@pytest.mark.parametrize("order", [("z", "y", "x"), ("y", "x", "z")])
+def test_coordinates_of_places_are_told_from_levels(order, tmp_path, out):
+    y, x = np.mgrid[:3, :4]
+    values = np.stack([np.where(x > 0, np.nan, y), 100 + 10 * y + x])
+    where = {
+        "latitude": (("y", "x"), 50.0 + y + x / 4),
+        "longitude": (("y", "x"), 1.0 * x),
+        "z": [1, 2],
+        "x": [0, 1, 2, 3],
+    }
+    load(save(xr.Dataset({"v": (("z", "y", "x"), values)}, where).transpose(*order), tmp_path / "a.nc"), out)
+    assert draw(out) == ("v, z 1", {(50, 0): 0, (51, 0): 1, (52, 0): 2})
+    assert draw(out, "--level", "2")[1] == {(50 + a + b / 4, b): 100 + 10 * a + b for a in range(3) for b in range(4)}
+
+
+def test_a_million_points_as_cells_and_then_one_by_one(page, tmp_path, out):
+    dataset = cube(np.arange(90, -90.1, -0.25), np.arange(0, 360, 0.25), HOURS[:1])
+    dataset.v.attrs["long_name"] = "</script><b>v</b>"
+    load(save(dataset, tmp_path / "a.nc"), out)
+    assert "1,038,240 points" in run([BINARY, "map", out, "-o", tmp_path / "map.html"]).stderr
+    page.goto((tmp_path / "map.html").as_uri())
+    page.wait_for_selector(".cbtitle")
+    assert page.text_content(".cbtitle") == "</script><b>v</b>" and not page.is_visible("#slider")
+    assert float(hover(page, (200, -40))[1].replace("−", "-").replace("k", "e3")) == pytest.approx(-39800, abs=1500)
+    page.evaluate("Plotly.relayout('map', {'xaxis.range': [0, 8], 'yaxis.range': [0, 4]}) && 0")
+    page.wait_for_function("document.getElementById('map').data[0].type == 'scatter'")
+    assert hover(page, (3.25, 2.5)) == ["2.5°, 3.25°", "2503.25"]
+
+
+def test_an_area_across_the_seam_is_in_one_piece(page, tmp_path, out):
+    (tmp_path / "a.grib").write_bytes(message(T2M | {"grid": grid(36, 2, (55, 0), (-5, 10))}))
+    load(tmp_path, out, "--area", 60, -10, 40, 10)
+    draw(out)
+    page.goto(out.with_name("map.html").as_uri())
+    page.wait_for_selector(".cbtitle")
+    assert hover(page, (-10, 55)) == ["55°, -10°", "35"]
