@@ -34,7 +34,7 @@ CASES = [
 
 
 def index_of(grib: bytes) -> bytes:
-    lines, start = [], 0
+    lines, start = list[str](), 0
     while start < len(grib):
         lines.append(f"{len(lines) + 1}:{start}:\n")
         start += int.from_bytes(grib[start + 4 : start + 7] if grib[start + 7] == 1 else grib[start + 8 : start + 16])

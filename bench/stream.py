@@ -52,7 +52,7 @@ class Bench:
                 time.sleep((-0.06 - time.time()) % WINDOW_S)
                 self.pubsub.publish(topic, services.notification(f"latency/{count}"))
                 window = datetime.fromisoformat(next(commits)["window"]).timestamp()
-                answer = duckdb.sql(f"SELECT count(t2m) FROM '{self.scratch}/latency/*.parquet'").fetchall()
+                answer = duckdb.execute(f"SELECT count(t2m) FROM '{self.scratch}/latency/*.parquet'").fetchall()
                 delays.append(time.time() - window)
                 assert answer == [(count * 721 * 1440,)]
         print(f"queried {statistics.median(delays):.2f} s after the window's end, and at worst {max(delays):.2f} s")

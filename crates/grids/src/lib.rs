@@ -24,6 +24,8 @@ pub use cf::Fingerprint;
 pub use contents::{Contents, GridExtent};
 pub use error::{Error, InvalidOption, Result};
 pub use geo::{Area, Geometry, Site};
+#[cfg(fuzzing)]
+pub use grib::starts_in;
 pub use options::ReadOptions;
 pub use outline::Outline;
 pub use selection::{Dates, GribLayout, Selection, parse_time};

@@ -71,6 +71,8 @@ pub use map::Choice as FieldChoice;
 pub use output::{BigQueryTable, Output, Partitioning};
 pub use preview::Preview;
 pub use rainfall::Kind as RainfallKind;
+#[cfg(fuzzing)]
+pub use stream::notifications::read_notification;
 pub use stream::{Arrivals, Stream};
 pub use summary::{Notice, Summary};
 pub use table::{ColumnType, Field, NamedField, Role, Schema, Value};

@@ -27,3 +27,5 @@ mod timing;
 pub(crate) use filter::can_filter_by;
 pub(crate) use rows::index;
 pub(crate) use scan::find_start;
+#[cfg(fuzzing)]
+pub use sidecar::starts_in;

@@ -15,7 +15,8 @@ pub(super) fn message_starts(blob: &Blob) -> Vec<u64> {
     starts
 }
 
-fn starts_in(index: &str) -> Vec<u64> {
+/// The same from the text of an index.
+pub fn starts_in(index: &str) -> Vec<u64> {
     let start = |line: &str| match line.starts_with('{') {
         true => serde_json::from_str::<serde_json::Value>(line).ok()?["_offset"].as_u64(),
         false => line.split(':').nth(1)?.parse().ok(),

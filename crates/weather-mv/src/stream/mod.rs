@@ -5,7 +5,7 @@
 
 mod feed;
 mod handed;
-mod notifications;
+pub(crate) mod notifications;
 mod watch;
 mod window;
 

@@ -94,6 +94,16 @@ pub(super) fn news_in(message: &Message, patterns: &[Pattern]) -> News {
     }
 }
 
+/// Reads a message as a stream would.
+#[cfg(fuzzing)]
+pub fn read_notification(json: &[u8]) {
+    let inputs = ["gs://b/in/*.grib", "gs://b/**/{a,b}?.nc", "s3://b/prefix-", "gs://b/folder/"].map(str::to_owned);
+    static PATTERNS: std::sync::OnceLock<Vec<Pattern>> = std::sync::OnceLock::new();
+    if let Ok(message) = serde_json::from_slice(json) {
+        news_in(&message, PATTERNS.get_or_init(|| patterns(&inputs).expect("they are sound")));
+    }
+}
+
 impl Feed for Notifications {
     fn name(&self) -> String {
         self.name.clone()
