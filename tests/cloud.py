@@ -5,6 +5,7 @@ import json
 import random
 import subprocess
 import threading
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
@@ -46,6 +47,16 @@ class Bucket:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(self.store.get(f"{self.prefix}/{name}"))
         return Load(folder / key, "", "")
+
+
+class BigQueryProxy(Proxy):
+    """Passes on one new job at a time. Of two at once with one id, the emulator fails one, where Google says 409."""
+
+    turn = threading.Lock()
+
+    def forward(self, request):
+        with self.turn if request.method != "GET" and "/jobs" in request.path else nullcontext():
+            return super().forward(request)
 
 
 @dataclass

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 import services
-from cloud import Bucket, Table, Topic
+from cloud import BigQueryProxy, Bucket, Table, Topic
 from harness import missing
 from playwright.sync_api import sync_playwright
 from proxy import Proxy
@@ -62,7 +62,7 @@ def bucket(object_store, monkeypatch, tmp_path_factory):
 @pytest.fixture
 def table(bigquery, monkeypatch, tmp_path_factory):
     """A BigQuery table that does not exist yet, which weather-mv reaches through a proxy."""
-    with Proxy(bigquery.url) as proxy:
+    with BigQueryProxy(bigquery.url) as proxy:
         monkeypatch.setenv("BIGQUERY_EMULATOR_HOST", proxy.url)
         monkeypatch.setenv("BIGQUERY_EMULATOR_GRPC_HOST", bigquery.grpc)
         monkeypatch.setenv("TMPDIR", str(tmp_path_factory.mktemp("temporary")))

@@ -79,7 +79,7 @@ def test_one_file_outside_the_selection_is_no_error(write, tmp_path, out):
 @pytest.mark.parametrize(
     ("options", "why"),
     [
-        (["-v", "t2m", "t2n"], "no input has t2n; the variables are t2m, u10"),
+        (["-v", "t2m", "t2n"], "no input has t2n (did you mean t2m?); the variables are t2m, u10"),
         (["-a", 10, 0, 5, 5], "latitude 48 to 50 and longitude 10 to 12, has no point in the area"),
         (
             ["--start_date", "2021-01-01"],
