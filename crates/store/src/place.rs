@@ -151,8 +151,7 @@ impl Place {
                 NamedTempFile::from_parts(file, name)
             }
             None => {
-                let (folder, prefix) =
-                    (durable::parent(&self.0), format!(".{}.", self.0.file_name().unwrap_or_default().display()));
+                let (folder, prefix) = (durable::parent(&self.0), self.draft_prefix());
                 durable::create_folder(folder)?;
                 let mut builder = tempfile::Builder::new();
                 builder.prefix(&prefix).suffix(DRAFT_ENDING).permissions(Permissions::from_mode(0o666));
@@ -193,6 +192,21 @@ impl Place {
         }
         let delete = |file: Self| async move { Key::of(&file.to_string()).await?.delete().await };
         self.remotely(stream::iter(files).map(delete).buffer_unordered(OBJECTS_AT_ONCE).try_collect())
+    }
+
+    /// Removes the drafts of this file that crashes have left. A writer that is still at one then fails.
+    pub fn remove_drafts(&self) -> Result<()> {
+        self.parent().remove(self.drafts()?)
+    }
+
+    /// The names of the drafts of this file that are beside it.
+    pub fn drafts(&self) -> Result<Vec<String>> {
+        let (prefix, names) = (self.draft_prefix(), if self.uri().is_none() { self.parent().names()? } else { HashSet::new() });
+        Ok(names.into_iter().filter(|name| name.starts_with(&prefix) && name.ends_with(DRAFT_ENDING)).collect())
+    }
+
+    fn draft_prefix(&self) -> String {
+        format!(".{}.", self.0.file_name().unwrap_or_default().display())
     }
 
     /// Removes the folder if it is empty. In a bucket, such a folder is already gone.

@@ -198,7 +198,10 @@ impl Plan {
             return staging.clear().map(|()| Merged::Before(outcome));
         }
         let conclude =
-            |outcome| Ok(self.home.replace(stored::to_json(&Self { outcome: Some(outcome), ..self.clone() }))?);
+|outcome| {
+            self.home.remove_drafts()?;
+            Ok(self.home.replace(stored::to_json(&Self { outcome: Some(outcome), ..self.clone() }))?)
+        };
         let merged = thread_pool(self.threads)?.install(|| match &self.task {
             Task::Grids(output) => grids::merge(self, output, &conclude, observer),
             Task::Rainfall(sharded) => sharded.merge(self, &conclude, observer),

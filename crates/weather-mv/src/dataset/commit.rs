@@ -114,8 +114,10 @@ impl Commit {
     pub fn publish(&self, kind: Kind, dataset: &Place) -> Result<()> {
         // Whatever can fail for want of room or rights does so while the old tables are whole.
         for name in kind.tables().iter().map(|table| table.name).chain([METADATA]) {
-            dataset.join(name).join(RUN).draft()?;
+            let trial = dataset.join(name).join(RUN);
+            trial.draft().and_then(|_| trial.remove_drafts())?;
         }
+        Self::place(kind, dataset).remove_drafts()?;
         if !Self::place(kind, dataset).create(stored::to_json(self))? || !self.swap(kind, dataset)? {
             return Err(Error::Selection(format!(
                 "another run has replaced {dataset} meanwhile; run the command again"
@@ -156,6 +158,7 @@ impl Commit {
             folder.remove(folder.names()?.iter().filter(|name| is_part(name) && !names.contains(name)))?;
             folder.sync()?;
         }
+        dataset.join(METADATA).join(RUN).remove_drafts()?;
         Ok(dataset.join(METADATA).join(RUN).replace(stored::to_json(&self.run))?)
     }
 }

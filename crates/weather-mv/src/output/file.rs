@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use store::{AtPath, DRAFT_ENDING, Digest, Draft, Place};
+use store::{AtPath, Digest, Draft, Place};
 
 use super::destination::Sink;
 use super::folder::STATE;
@@ -57,13 +57,9 @@ pub(crate) fn new_draft(place: &Place) -> Result<Draft> {
     if place.uri().is_some() {
         return Ok(place.draft()?);
     }
-    let (folder, prefix) = (place.parent(), format!(".{}.", place.path().file_name().unwrap_or_default().display()));
-    let is_left = |name: &String| {
-        let is_unlocked =
-            || File::options().write(true).open(folder.join(name).path()).is_ok_and(|it| it.try_lock().is_ok());
-        name.starts_with(&prefix) && name.ends_with(DRAFT_ENDING) && is_unlocked()
-    };
-    folder.remove(folder.names()?.into_iter().filter(is_left)).ok();
+    let folder = place.parent();
+    let is_unlocked = |name: &String| File::options().write(true).open(folder.join(name).path()).is_ok_and(|it| it.try_lock().is_ok());
+    folder.remove(place.drafts()?.into_iter().filter(is_unlocked)).ok();
     let draft = place.draft()?;
     draft.file().lock().at(place.path())?;
     Ok(draft)

@@ -118,6 +118,7 @@ impl Sink for Folder {
             return Ok(false);
         }
         self.publish(record.parts.iter())?;
+        place.remove_drafts()?;
         let present = vec![true; record.parts.len()];
         record.add_to(history, number, &present);
         Ok(true)

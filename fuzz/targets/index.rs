@@ -1,0 +1,7 @@
+//! The `.idx` or `.index` beside a GRIB file.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    assert!(grids::starts_in(&String::from_utf8_lossy(bytes)).is_sorted());
+});

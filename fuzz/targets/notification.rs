@@ -1,0 +1,7 @@
+//! A message from Pub/Sub, as its JSON.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    weather_mv::read_notification(bytes);
+});

@@ -1,0 +1,76 @@
+"""Each call that changes a disk fails in turn, or is the last before a kill. A rerun gives the usual result."""
+
+import itertools
+import re
+import shutil
+import subprocess
+
+import pytest
+from clusters import job_of, shard
+from harness import BINARY, FAILED, REJECTED, missing, run
+
+CALLS = (
+    "openat write writev pwrite64 fsync fdatasync mkdir rename renameat renameat2 linkat unlink unlinkat rmdir flock"
+)
+
+
+def names(folder):
+    """Without their digests and numbers, and without the parts, into which a load can be cut in several ways."""
+    paths = (str(path.relative_to(folder)) for path in folder.rglob("*") if path.suffix != ".parquet")
+    return {re.sub("[0-9a-f]{5,}", "", path) for path in paths}
+
+
+@pytest.mark.parametrize("fault", ["error=ENOSPC", "signal=KILL"])
+@pytest.mark.parametrize("output", ["folder", "file", "rainfall", "merge", "rainfall-merge"])
+def test_each_call(output, fault, tmp_path, record_property):
+    if not shutil.which("strace"):
+        missing("strace is not installed")
+    job, out, before = (
+        job_of("ensemble" if "rainfall" in output else "grids", tmp_path, 2),
+        tmp_path / "out",
+        tmp_path / "before",
+    )
+    target = out / "one.parquet" if output == "file" else out
+    options = ["--overwrite"] if output == "file" or "rainfall" in output else []
+    run(job.words(target))
+    words = job.add([3, 4, 5]).words(target, *options)
+    if "merge" in output:
+        plan = job.plan(out, 2, *options)
+        shard(plan, 0), shard(plan, 1)
+        words = [BINARY, "merge", plan]
+    words += ["--direct_num_workers", "1"]
+    shutil.copytree(out, before)
+    run(words, REJECTED)
+    expected, faults = (job.tables(out), names(out)), 0
+    for call in CALLS.split()[fault == "signal=KILL" :]:
+        for count in itertools.count(1):
+            shutil.rmtree(out), shutil.copytree(before, out)
+            tracer = [
+                "strace",
+                "-f",
+                "-o",
+                tmp_path / "trace",
+                f"-etrace=?{call}",
+                f"-einject=?{call}:{fault}:when={count}",
+            ]
+            done = subprocess.run([*tracer, *words], capture_output=True, text=True)
+            if done.returncode >= 0 and "INJECTED" not in (tmp_path / "trace").read_text():
+                break
+            assert "panicked" not in done.stderr, (call, count, done.stderr)
+            run(words, (0, REJECTED))
+            assert (job.tables(out), names(out)) == expected, (call, count, done.stderr)
+            faults += 1
+    record_property("faults", faults)
+    assert faults >= 3
+
+
+@pytest.mark.parametrize("kind", ["grids", "stations"])
+def test_an_output_that_is_read_only(kind, tmp_path, out):
+    job = job_of(kind, tmp_path, 2)
+    run(job.words(out))
+    before, words = job.tables(out), job.add([4]).words(out, *(["--overwrite"] if kind != "grids" else []))
+    mounted = ["unshare", "--map-root-user", "--mount", "sh", "-ec", 'mount --bind -o ro "$0" "$0"; exec "$@"', out]
+    if subprocess.run([*mounted, "true"]).returncode:
+        missing("no folder can be mounted read-only here")
+    refusal = run([*mounted, *words], FAILED).stderr
+    assert "Read-only file system" in refusal and str(out) in refusal and job.tables(out) == before
