@@ -4,6 +4,7 @@
 import argparse
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -65,6 +66,8 @@ class Bench:
             self.store.put(f"{name}/{index}", contents[index % len(contents)])
         out, uri = self.scratch / "batch", f"gs://{self.store.bucket}/{name}/"
         batch = median([measure([self.args.binary, "-i", uri, "-o", out], out, GRID_QUERY) for _ in range(3)])
+        # The stream reuses the memory that this frees, as each batch has.
+        shutil.rmtree(out)
         events = [services.notification(f"{name}/{index}") for index in range(files)]
         with self.stream(name, name) as (topic, _, commits):
             started, rows = time.perf_counter(), 0

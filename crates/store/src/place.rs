@@ -201,7 +201,8 @@ impl Place {
 
     /// The names of the drafts of this file that are beside it.
     pub fn drafts(&self) -> Result<Vec<String>> {
-        let (prefix, names) = (self.draft_prefix(), if self.uri().is_none() { self.parent().names()? } else { HashSet::new() });
+        let (prefix, names) =
+            (self.draft_prefix(), if self.uri().is_none() { self.parent().names()? } else { HashSet::new() });
         Ok(names.into_iter().filter(|name| name.starts_with(&prefix) && name.ends_with(DRAFT_ENDING)).collect())
     }
 

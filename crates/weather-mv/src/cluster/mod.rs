@@ -197,8 +197,7 @@ impl Plan {
         if let Some(outcome) = self.outcome()? {
             return staging.clear().map(|()| Merged::Before(outcome));
         }
-        let conclude =
-|outcome| {
+        let conclude = |outcome| {
             self.home.remove_drafts()?;
             Ok(self.home.replace(stored::to_json(&Self { outcome: Some(outcome), ..self.clone() }))?)
         };

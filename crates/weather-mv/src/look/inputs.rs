@@ -110,7 +110,9 @@ pub fn inspect(inputs: &[String], options: &grids::ReadOptions, observer: Observ
     Ok(Inspection {
         files: plan.sources.len(),
         rows: plan.sources.iter().map(|source| source.rows).sum(),
-        bytes: plan.sources.iter().map(rough_bytes).sum::<u64>() + position_bytes.load(Relaxed) + FOOTER_BYTES * plan.units.len() as u64,
+        bytes: plan.sources.iter().map(rough_bytes).sum::<u64>()
+            + position_bytes.load(Relaxed)
+            + FOOTER_BYTES * plan.units.len() as u64,
         grids: contents.grids.iter().cloned().collect(),
         variables: variables.into_iter().map(variable).collect(),
         columns,

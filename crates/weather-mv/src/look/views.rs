@@ -3,6 +3,21 @@
 use grids::columns::{IMPORT_TIME, TIME, URI};
 
 use super::loaded::{Loaded, WEATHER};
+use crate::Output;
+
+impl Output {
+    /// Its Parquet files as a literal for DuckDB, quoted as a glob and for SQL. `None` for BigQuery.
+    pub fn duckdb_files(&self) -> Option<String> {
+        let (path, parts) = match self {
+            Self::Folder(path) => (path, "/*.parquet"),
+            Self::File(path) => (path, ""),
+            Self::BigQuery(_) => return None,
+        };
+        let literal = |c: char| if matches!(c, '*' | '?' | '[') { format!("[{c}]") } else { c.to_string() };
+        let path: String = path.to_string_lossy().trim_end_matches('/').chars().map(literal).collect();
+        Some(format!("'{}{parts}'", path.replace('\'', "''")))
+    }
+}
 
 impl Loaded {
     /// Statements for DuckDB that set UTC and make a view of each table.
@@ -11,11 +26,9 @@ impl Loaded {
     pub fn views(&self) -> Vec<String> {
         let mut statements = vec!["SET TimeZone = 'UTC';".to_owned()];
         for table in &self.tables {
-            // The path is quoted as a glob, and for SQL.
-            let literal = |c: char| if matches!(c, '*' | '?' | '[') { format!("[{c}]") } else { c.to_string() };
-            let folder = table.folder.to_string_lossy().chars().map(literal).collect::<String>().replace('\'', "''");
+            let files = Output::Folder(table.folder.clone()).duckdb_files().expect("a folder has files");
             statements.push(format!(
-                "CREATE OR REPLACE VIEW {} AS FROM read_parquet('{folder}/*.parquet', union_by_name = true, hive_partitioning = false);",
+                "CREATE OR REPLACE VIEW {} AS FROM read_parquet({files}, union_by_name = true, hive_partitioning = false);",
                 table.name
             ));
         }

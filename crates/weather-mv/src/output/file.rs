@@ -58,7 +58,9 @@ pub(crate) fn new_draft(place: &Place) -> Result<Draft> {
         return Ok(place.draft()?);
     }
     let folder = place.parent();
-    let is_unlocked = |name: &String| File::options().write(true).open(folder.join(name).path()).is_ok_and(|it| it.try_lock().is_ok());
+    let is_unlocked = |name: &String| {
+        File::options().write(true).open(folder.join(name).path()).is_ok_and(|it| it.try_lock().is_ok())
+    };
     folder.remove(place.drafts()?.into_iter().filter(is_unlocked)).ok();
     let draft = place.draft()?;
     draft.file().lock().at(place.path())?;

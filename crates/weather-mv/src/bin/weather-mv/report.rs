@@ -33,7 +33,7 @@ pub fn summary(summary: &Summary, output: &Output, elapsed: Duration) -> Vec<Str
         lines.push("Earlier parts have fewer or narrower columns, so read the folder with union_by_name.".to_owned());
     }
     if summary.files_loaded + summary.files_skipped > 0 {
-        lines.extend(query(output, summary.needs_union_by_name).map(|command| format!("Try: {command}")));
+        lines.push(format!("Try: {}", query(output, summary.needs_union_by_name)));
     }
     lines
 }
@@ -48,7 +48,7 @@ pub fn rainfall(summary: &RainfallSummary, dataset: &Path, elapsed: Duration) ->
         lines.push(format!("{} rejected, as named above.", counted(summary.rejected.len() as u64, "file")));
     }
     let values = Output::Folder(dataset.join(summary.tables[1].0));
-    lines.extend(query(&values, false).map(|command| format!("Try: {command}")));
+    lines.push(format!("Try: {}", query(&values, false)));
     lines
 }
 
@@ -97,21 +97,15 @@ fn remarks(summary: &Summary) -> Vec<String> {
     lines
 }
 
-/// A command for a POSIX shell. The path is quoted three times: as a glob, for SQL and for the shell.
-fn query(output: &Output, union_by_name: bool) -> Option<String> {
-    let (path, parts) = match output {
-        Output::Folder(path) => (path, "/*.parquet"),
-        Output::File(path) => (path, ""),
-        Output::BigQuery(_) => return Some(format!("bq query --nouse_legacy_sql 'SELECT count(*) FROM `{output}`'")),
-        _ => return None,
+/// A command for a POSIX shell.
+fn query(output: &Output, union_by_name: bool) -> String {
+    let Some(files) = output.duckdb_files() else {
+        return format!("bq query --nouse_legacy_sql 'SELECT count(*) FROM `{output}`'");
     };
-    let literal = |c: char| if matches!(c, '*' | '?' | '[') { format!("[{c}]") } else { c.to_string() };
-    let path: String = path.to_str()?.trim_end_matches('/').chars().map(literal).collect();
-    let files = format!("'{}{parts}'", path.replace('\'', "''"));
     let table = if union_by_name { format!("read_parquet({files}, union_by_name = true)") } else { files };
     let sql = format!("SELECT * FROM {table} LIMIT 10");
-    Some(match sql.contains(['"', '$', '`', '\\', '!']) {
+    match sql.contains(['"', '$', '`', '\\', '!']) {
         true => format!("duckdb -c '{}'", sql.replace('\'', r"'\''")),
         false => format!("duckdb -c \"{sql}\""),
-    })
+    }
 }
