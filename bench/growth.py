@@ -67,7 +67,7 @@ def time_chunks(folder: Path, size: int) -> None:
 def image(folder: Path, size: int) -> None:
     corner, values = rasterio.Affine(0.001, 0, 0, 0, -0.001, 60), field(1000 * size, 5000)
     with rasterio.open(
-        folder / "a.tif", "w", "GTiff", 5000, 1000 * size, 1, "EPSG:4326", corner, "f4", tiled=True
+        folder / "a.tif", "w", "GTiff", 5000, 1000 * size, 1, "EPSG:4326", corner, "float32", tiled=True
     ) as it:
         it.write(values, 1)
 
