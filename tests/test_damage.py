@@ -9,6 +9,7 @@ import shutil
 import zipfile
 
 import netCDF4
+import numcodecs
 import pytest
 import rainfall
 import zarr
@@ -104,6 +105,17 @@ def test_past_a_limit(make, tmp_path, out):
     make(tmp_path / "large"), (tmp_path / "sound").write_bytes(message(T2M))
     summary = capped(command(tmp_path, out), REJECTED)
     assert summary["rows"] == 6 and re.search("limit|exceeds", summary["rejected"][0]["message"])
+
+
+@pytest.mark.parametrize(("version", "codec"), [(2, numcodecs.Zstd()), (3, numcodecs.Zstd()), (2, numcodecs.GZip(9))])
+def test_a_chunk_that_unpacks_to_more_than_it_holds(version, codec, tmp_path, out):
+    encoding = {"v": {"compressors": codec}} if version == 2 else {}
+    cube().to_zarr(tmp_path / "a.zarr", zarr_format=version, encoding=encoding)
+    (chunk,) = (path for path in (tmp_path / "a.zarr/v").rglob("0*") if path.is_file())
+    chunk.write_bytes(bytes(codec.encode(bytes(16 << 20))) * 300)
+    assert re.search(
+        "too small|more than its 144 bytes", capped(command(tmp_path, out), REJECTED)["rejected"][0]["message"]
+    )
 
 
 def test_a_transcription_that_is_nested_deeply(tmp_path, out):

@@ -1,5 +1,6 @@
 //! Zarr stores of version 2 and 3, with xarray's conventions for dimensions and fill values.
 
+mod bounded;
 mod chunks;
 mod nodes;
 
@@ -22,6 +23,7 @@ use crate::error::content;
 const MEANING: [&str; 6] = ["scale_factor", "add_offset", "_FillValue", "missing_value", "units", "calendar"];
 
 pub(crate) fn open(name: &str, tree: Arc<Tree>) -> Result<Dataset> {
+    bounded::register();
     let mut dataset = Dataset::new(name);
     let storage = Arc::new(Storage(tree.clone()));
     let (arrays, groups): (Vec<_>, Vec<_>) =
