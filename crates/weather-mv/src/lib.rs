@@ -63,7 +63,7 @@ pub use grids::{
 };
 pub use jiff::Timestamp;
 pub use load::Load;
-pub use look::batches::Batches;
+pub use look::batches::{Batches, rainfall_batches};
 pub use look::inputs::{Coordinate, Inspection, Variable, inspect};
 pub use look::loaded::{Loaded, LoadedTable, PastLoad};
 pub use look::map::{FieldSummary, MapSummary, draw_field, draw_map};

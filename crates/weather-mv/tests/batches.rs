@@ -1,13 +1,38 @@
 //! Record batches have the rows that the Parquet library reads from a load.
 
 use std::fs::{self, File};
+use std::path::Path;
 
+use arrow_array::RecordBatch;
 use arrow_select::concat::concat_batches;
 use table::Reader;
-use weather_mv::{Batches, Error, Geometry, Load, Output};
+use weather_mv::{Batches, Error, Geometry, Load, Output, RainfallKind, RainfallLoad};
+
+type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
+
+fn read(part: &Path) -> Outcome<RecordBatch> {
+    let reader = Reader::of(File::open(part)?)?;
+    let groups = (0..reader.row_groups()).map(|group| reader.batches(group)).collect::<Result<Vec<_>, _>>()?;
+    Ok(concat_batches(&reader.schema(), &groups.into_iter().flatten().collect::<Result<Vec<_>, _>>()?)?)
+}
 
 #[test]
-fn batches_equal_a_load_and_a_bad_file_is_one_error() -> Result<(), Box<dyn std::error::Error>> {
+fn rainfall_batches_equal_the_tables() -> Outcome<()> {
+    let samples = concat!(env!("CARGO_MANIFEST_DIR"), "/../../rainfall-samples");
+    for kind in [RainfallKind::Stations, RainfallKind::Ensemble] {
+        let (folder, mut given) = (tempfile::tempdir()?, Vec::new());
+        RainfallLoad::new(kind, samples, folder.path()).run(&|_| {})?;
+        weather_mv::rainfall_batches(kind, samples.as_ref(), |table, batch| given.push((table, batch)))?;
+        assert!(given.len() >= 3);
+        for (table, batch) in given {
+            assert_eq!(batch.columns(), read(&folder.path().join(table).join("weather-mv-00000.parquet"))?.columns());
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn batches_equal_a_load_and_a_bad_file_is_one_error() -> Outcome<()> {
     let folder = tempfile::tempdir()?;
     let (bad, out) = (folder.path().join("bad.grib"), folder.path().join("out.parquet"));
     fs::write(&bad, "GRIB")?;
@@ -15,9 +40,7 @@ fn batches_equal_a_load_and_a_bad_file_is_one_error() -> Result<(), Box<dyn std:
     let mut load = Load::new([samples, &bad.to_string_lossy()], Output::File(out.clone()));
     load.selection.geometry = Geometry::Polygon;
     load.run(&|_| {})?;
-    let reader = Reader::of(File::open(out)?)?;
-    let groups = (0..reader.row_groups()).map(|group| reader.batches(group)).collect::<Result<Vec<_>, _>>()?;
-    let stored = concat_batches(&reader.schema(), &groups.into_iter().flatten().collect::<Result<Vec<_>, _>>()?)?;
+    let stored = read(&out)?;
 
     let mut batches = Batches::open(&load.inputs, &load.selection)?;
     assert!(matches!(batches.next(), Some(Err(Error::Rejected(notice))) if notice.uri.ends_with("bad.grib")));

@@ -78,6 +78,11 @@ pub struct RainfallSummary {
     pub resumed: bool,
 }
 
+/// Whether `path` belongs to a dataset, and so is no input when that lies among the inputs.
+pub(crate) fn is_ours(path: &Path) -> bool {
+    path.ends_with(STATE) || path.ends_with(commit::METADATA)
+}
+
 fn by_name<S: serde::Serializer>(tables: &[(&str, u64)], serializer: S) -> std::result::Result<S::Ok, S::Error> {
     serializer.collect_map(tables.iter().copied())
 }
@@ -133,7 +138,6 @@ impl RainfallLoad {
         commit::check(self.kind, &dataset, self.overwrite)?;
         let checkout = is_url.then(|| Checkout::of(&self.source, &rainfall::CHECKOUT_PATTERNS, on_wait)).transpose()?;
         let folder = checkout.as_ref().map_or_else(|| store::local_path(&self.source), |it| it.folder.clone());
-        let is_ours = |path: &Path| path.ends_with(STATE) || path.ends_with(commit::METADATA);
         let files =
             Files::list(self.kind, &place(&folder)?, self.max_files.map_or(usize::MAX, NonZeroUsize::get), &is_ours)?;
         self.check_input_is_outside(files.shelf.root.path())?;

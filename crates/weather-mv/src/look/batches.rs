@@ -1,15 +1,17 @@
-//! The rows of gridded files as Arrow record batches.
+//! The rows of inputs as Arrow record batches.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use grids::Selection;
+use rainfall::{Files, Kind};
 use table::Schema;
 
 use crate::plan::{self, History, Plan, Request, Survey};
 use crate::run::provenance;
 use crate::sources::{Opened, Purpose, Sources};
-use crate::{Error, Notice, Result, output};
+use crate::{Error, Notice, Result, dataset, output};
 
 type Rows = Box<dyn Iterator<Item = table::Result<RecordBatch>> + Send>;
 
@@ -89,4 +91,24 @@ impl Iterator for Batches<'_> {
         }
         None
     }
+}
+
+/// Gives `visit` the rows of the rainfall records below `root`, each batch with the name of its table.
+///
+/// Files that are bad are rows of the table of errors, as in a [`RainfallLoad`](crate::RainfallLoad).
+pub fn rainfall_batches(kind: Kind, root: &Path, mut visit: impl FnMut(&'static str, RecordBatch)) -> Result<()> {
+    let files = Files::list(kind, &output::place(root)?, usize::MAX, &dataset::is_ours)?;
+    let (count, mut first_id) = (files.shelf.paths.len(), 1);
+    for start in (0..count).step_by(kind.batch_files()) {
+        let batch = files.read(start..count.min(start + kind.batch_files()))?;
+        let loaded = batch.loaded as i64;
+        for (table, slice) in kind.tables().iter().zip(batch.into_slices(first_id)) {
+            let given = slice
+                .into_batches(&table.schema())
+                .and_then(|mut all| all.try_for_each(|it| it.map(|it| visit(table.name, it))));
+            given.map_err(|cause| Error::Rejected(Notice::new(&root.to_string_lossy(), cause)))?;
+        }
+        first_id += loaded;
+    }
+    Ok(())
 }
