@@ -19,7 +19,7 @@ pub use digest::{Digest, Share};
 pub use error::{AtPath, Error, Result};
 pub use list::{Listing, list, local_path};
 pub use object::{CHANGED, Content, Object, VANISHED};
-pub use place::{DRAFT_ENDING, Draft, Place};
+pub use place::{Draft, Place};
 pub use remote::pattern::{Pattern, look_up};
 pub use remote::spool::has_room_to_keep;
 pub use remote::{Outage, is_remote, on_waiting_threads};

@@ -18,7 +18,7 @@ use crate::remote::{self, is_remote};
 use crate::{AtPath, Blob, Error, Object, Outage, Pattern, Result, durable};
 
 /// The ending of a file that is still being written.
-pub const DRAFT_ENDING: &str = ".weather-mv-draft";
+const DRAFT_ENDING: &str = ".weather-mv-draft";
 const OBJECTS_AT_ONCE: usize = 16;
 
 /// A path, or a URI such as `gs://bucket/folder`. A folder need not exist to be written to.

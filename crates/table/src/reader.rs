@@ -31,11 +31,6 @@ impl Reader {
         self.footer.schema().clone()
     }
 
-    /// How many rows it has.
-    pub fn rows(&self) -> u64 {
-        self.footer.metadata().file_metadata().num_rows() as u64
-    }
-
     /// How many row groups it has.
     pub fn row_groups(&self) -> usize {
         self.footer.metadata().num_row_groups()

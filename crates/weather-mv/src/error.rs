@@ -16,7 +16,7 @@ pub enum Error {
     #[error("{0}")]
     Selection(String),
     /// One of the files of [`Batches`](crate::Batches) is bad.
-    #[error("{}: {}", .0.uri, .0.message)]
+    #[error("{0}")]
     Rejected(crate::Notice),
     /// The types of the data do not fit those of a BigQuery table.
     #[error("cannot load into {table}: {cause}")]

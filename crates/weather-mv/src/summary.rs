@@ -20,6 +20,12 @@ impl Notice {
     }
 }
 
+impl std::fmt::Display for Notice {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: {}", self.uri, self.message)
+    }
+}
+
 /// The outcome of a load that finished.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -14,7 +14,6 @@ pub(crate) mod slurm;
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -220,16 +219,14 @@ impl Plan {
             return Err(self.superseded());
         }
         let path = quoted(&self.home.to_string());
-        let words = ranges(&missing).map(|it| {
-            if it.start() == it.end() { it.start().to_string() } else { format!("{{{}..{}}}", it.start(), it.end()) }
-        });
+        let words = runs(&missing, |first, last| format!("{{{first}..{last}}}"));
         Err(Error::Selection(format!(
             "nothing is merged, as {} of {} shards are not complete: {}; run them with \
              `for i in {}; do weather-mv shard {path} --shard_index $i; done`, or repeat the command that submitted them",
             missing.len(),
             self.shards(),
             listed(&missing),
-            words.collect::<Vec<_>>().join(" "),
+            words.join(" "),
         )))
     }
 
@@ -245,17 +242,15 @@ impl Plan {
 /// Writes the outcome into the plan, which a merge does after it has published and before it clears up.
 pub(crate) type Conclude<'a> = &'a (dyn Fn(Outcome) -> Result<()> + Sync);
 
-/// The runs of consecutive numbers.
-fn ranges(sorted: &[usize]) -> impl Iterator<Item = RangeInclusive<usize>> {
-    sorted.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..=run[run.len() - 1])
+/// A word for each run of consecutive numbers: its only number, or what `span` makes of its first and last.
+fn runs(sorted: &[usize], span: fn(usize, usize) -> String) -> Vec<String> {
+    let word = |run: &[usize]| if let [only] = run { only.to_string() } else { span(run[0], run[run.len() - 1]) };
+    sorted.chunk_by(|a, b| a + 1 == *b).map(word).collect()
 }
 
 /// `0-3,7`.
 fn listed(sorted: &[usize]) -> String {
-    let spelled = |it: RangeInclusive<usize>| {
-        if it.start() == it.end() { it.start().to_string() } else { format!("{}-{}", it.start(), it.end()) }
-    };
-    ranges(sorted).map(spelled).collect::<Vec<_>>().join(",")
+    runs(sorted, |first, last| format!("{first}-{last}")).join(",")
 }
 
 /// As one word for a POSIX shell.

@@ -102,7 +102,7 @@ fn is_beam(runner: &str) -> bool {
 }
 
 /// With a Beam runner, moves the flags that `command` lacks out of `words`, and returns them with those that it shares.
-pub fn take_pipeline_options(words: &mut Vec<OsString>, command: &clap::Command) -> Vec<String> {
+pub fn take_pipeline_options(words: &mut Vec<OsString>, command: impl FnOnce() -> clap::Command) -> Vec<String> {
     let flag = |word: &OsString| {
         Some(with_underscores(word.clone()).to_str()?.strip_prefix("--")?.split('=').next()?.to_owned())
     };
@@ -112,6 +112,7 @@ pub fn take_pipeline_options(words: &mut Vec<OsString>, command: &clap::Command)
     if !runner.is_some_and(is_beam) {
         return Vec::new();
     }
+    let command = command();
     let arguments = command.get_arguments();
     let known: Vec<_> = arguments
         .flat_map(|it| it.get_all_aliases().into_iter().flatten().chain(it.get_long()))

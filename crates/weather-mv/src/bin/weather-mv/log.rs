@@ -18,7 +18,7 @@ impl Log {
             }
             Event::Rejected(it) => {
                 let details = json!({ "event": "rejected", "uri": it.uri, "cause": it.message });
-                self.write("WARNING", format!("rejected {}: {}", it.uri, it.message), details);
+                self.write("WARNING", format!("rejected {it}"), details);
             }
             Event::Retrying(error) => {
                 self.write("ERROR", format!("{error}; trying again"), json!({ "event": "retrying" }))
@@ -26,11 +26,7 @@ impl Log {
             Event::Recovered => self.write("INFO", "Working again.".to_owned(), json!({ "event": "recovered" })),
             Event::Committed(summary) => {
                 for note in &summary.notes {
-                    self.write(
-                        "INFO",
-                        format!("note on {}: {}", note.uri, note.message),
-                        json!({ "event": "note", "uri": note.uri }),
-                    );
+                    self.write("INFO", format!("note on {note}"), json!({ "event": "note", "uri": note.uri }));
                 }
                 let (rows, files) = (counted(summary.rows, "row"), counted(summary.files_loaded as u64, "file"));
                 let advice = if summary.needs_union_by_name { " Read the folder with union_by_name." } else { "" };

@@ -69,14 +69,11 @@ fn run(mut words: Vec<OsString>) -> weather_mv::Result<Vec<Notice>> {
     let mut context = Context { only_plans: take(&["plan"]), ..Context::default() };
     take(&["bq", "bigquery"]);
     let first = words.get(1).and_then(|word| word.to_str()).unwrap_or_default().to_owned();
-    let rainfall = rainfall::Command::command().find_subcommand(&first).cloned();
-    context.pipeline_options =
-        cluster::take_pipeline_options(&mut words, &rainfall.clone().unwrap_or_else(Flags::command));
+    let command = || rainfall::Command::command().find_subcommand(&first).cloned().unwrap_or_else(Flags::command);
+    context.pipeline_options = cluster::take_pipeline_options(&mut words, command);
     let words = flags::spelled_alike(words);
-    if rainfall.is_some() {
-        return rainfall::Command::parse_from(words).run(context);
-    }
     match first.as_str() {
+        name if rainfall::Command::has_subcommand(name) => rainfall::Command::parse_from(words).run(context),
         _ if context.only_plans => load_grids(&Flags::parse_from(words), context),
         name if steps::Command::has_subcommand(name) => steps::Command::parse_from(words).run(),
         name if look::Command::has_subcommand(name) => look::Command::parse_from(words).run(),

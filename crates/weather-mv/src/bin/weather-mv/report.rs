@@ -43,7 +43,7 @@ pub fn rainfall(summary: &RainfallSummary, dataset: &Path, elapsed: Duration) ->
     let (files, seconds) = (counted(summary.files_loaded as u64, "file"), elapsed.as_secs_f64());
     lines.push(format!("Loaded {files} ({}) in {seconds:.2} s.", DecimalBytes(summary.bytes)));
     lines.extend(summary.tables.iter().map(|(name, rows)| format!("  {name}: {}", counted(*rows, "row"))));
-    lines.extend(summary.notes.iter().map(|note| format!("note on {}: {}", note.uri, note.message)));
+    lines.extend(summary.notes.iter().map(|note| format!("note on {note}")));
     if !summary.rejected.is_empty() {
         lines.push(format!("{} rejected, as named above.", counted(summary.rejected.len() as u64, "file")));
     }
@@ -90,7 +90,7 @@ fn remarks(summary: &Summary) -> Vec<String> {
             format!("{} read, {} written{rest}.", counted(read as u64, "field"), HumanCount(written as u64)),
         );
     }
-    lines.extend(summary.notes.iter().take(LISTED_NOTES).map(|note| format!("note on {}: {}", note.uri, note.message)));
+    lines.extend(summary.notes.iter().take(LISTED_NOTES).map(|note| format!("note on {note}")));
     if summary.notes.len() > LISTED_NOTES {
         lines.push(format!("{} more notes are not shown.", HumanCount((summary.notes.len() - LISTED_NOTES) as u64)));
     }

@@ -26,7 +26,7 @@ pub fn inspection(found: &Inspection) -> Vec<String> {
             found.variables.iter().map(row),
         ));
     }
-    lines.extend(shortened(found.notes.iter().map(|note| format!("note on {}: {}", note.uri, note.message)).collect()));
+    lines.extend(shortened(found.notes.iter().map(|note| format!("note on {note}")).collect()));
     lines
 }
 
@@ -52,7 +52,7 @@ pub fn loaded(Loaded { tables, loads, .. }: &Loaded) -> Vec<String> {
         counted(loads.len() as u64, "load")
     ));
     let rejected = latest.iter().rev().flat_map(|load| &load.rejected);
-    lines.extend(shortened(rejected.map(|it| format!("rejected {}: {}", it.uri, it.message)).collect()));
+    lines.extend(shortened(rejected.map(|it| format!("rejected {it}")).collect()));
     lines.split_off(usize::from(lines[0].is_empty()))
 }
 
