@@ -6,6 +6,8 @@ use std::sync::Arc;
 use serde::Serialize;
 use table::Value;
 
+use crate::geo::Extent;
+
 /// The values of some coordinates, by their keys.
 pub type Axes = BTreeMap<Arc<str>, BTreeSet<Value>>;
 
@@ -43,16 +45,10 @@ impl Contents {
     }
 }
 
-/// The least and the greatest of these, apart from NaN.
-pub(crate) fn span(degrees: &[f64]) -> [f64; 2] {
-    [f64::min, f64::max].map(|pick| degrees.iter().copied().fold(f64::NAN, pick))
-}
-
 impl GridExtent {
-    pub(crate) fn new(kind: &'static str, shape: Vec<usize>, latitudes: &[f64], longitudes: &[f64]) -> Self {
-        let [latitudes, longitudes] = [latitudes, longitudes]
-            .map(span)
-            .map(|[least, most]| (!least.is_nan()).then_some((Value::Number(least), Value::Number(most))));
+    pub(crate) fn new(kind: &'static str, shape: Vec<usize>, extent: Extent) -> Self {
+        let [latitudes, longitudes] =
+            extent.map(|[least, most]| (!least.is_nan()).then_some((Value::Number(least), Value::Number(most))));
         Self { kind, shape, latitudes, longitudes }
     }
 }

@@ -12,7 +12,6 @@ mod format;
 mod geo;
 mod geotiff;
 mod grib;
-mod memo;
 mod netcdf;
 mod options;
 mod outline;

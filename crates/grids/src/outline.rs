@@ -7,9 +7,9 @@ use store::Digest;
 use table::{Field, MAX_COLUMNS, SchemaError, Slice};
 
 use crate::Result;
-use crate::contents::{Contents, span};
+use crate::contents::Contents;
 use crate::error::content;
-use crate::geo::Matches;
+use crate::geo::{Extent, Matches};
 
 /// What a [`Selection`](crate::Selection) takes from a file.
 #[derive(Clone, Debug, Default)]
@@ -107,10 +107,9 @@ impl Outline {
         self.left_out = Some(format!("its times, {} to {}, are outside the dates", spelled(first), spelled(last)));
     }
 
-    /// Explains that a grid with these positions has none in the area.
-    pub(crate) fn leave_out_grid(&mut self, latitudes: &[f64], longitudes: &[f64]) {
-        let [latitudes, longitudes] =
-            [latitudes, longitudes].map(span).map(|[least, most]| format!("{least} to {most}"));
+    /// Explains that a grid with this extent has no point in the area.
+    pub(crate) fn leave_out_grid(&mut self, extent: Extent) {
+        let [latitudes, longitudes] = extent.map(|[least, most]| format!("{least} to {most}"));
         self.left_out = Some(format!(
             "its grid, latitude {latitudes} and longitude {longitudes}, has no point in the area or at a site"
         ));

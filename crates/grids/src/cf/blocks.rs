@@ -3,23 +3,80 @@
 use std::ops::Range;
 
 use arrow_array::UInt32Array;
+use store::Digest;
 
 use super::shape::{boxes, nth_box, places};
+use crate::geo::add_runs;
 
 /// A chunk is read in parts only beyond this many values. netCDF-C's default chunks are smaller.
 const LARGEST_WHOLE_CHUNK: usize = 5 << 20;
 /// A selection along one dimension is read stretch by stretch if it has no more than this many.
 const MOST_STRETCHES: usize = 4;
 
-/// For each combination of the indices along some axes, how many rows it gives: 0 or 1, or one for each of its sites.
+/// How many rows each combination of the indices along some axes gives: 0 or 1, or one for each of its sites.
 pub(super) struct Condition {
     pub axes: Vec<usize>,
-    pub copies: Vec<u32>,
+    /// The combinations that give some, in order, and how many each gives.
+    pub runs: Vec<(Range<usize>, u32)>,
 }
 
 impl Condition {
+    pub fn of_runs(axes: &[usize], runs: &[Range<usize>]) -> Self {
+        Self { axes: axes.to_vec(), runs: runs.iter().map(|run| (run.clone(), 1)).collect() }
+    }
+
     pub fn keeping(axes: &[usize], keep: impl Iterator<Item = bool>) -> Self {
-        Self { axes: axes.to_vec(), copies: keep.map(u32::from).collect() }
+        let mut runs = Vec::new();
+        add_runs(&mut runs, 0, keep);
+        Self::of_runs(axes, &runs)
+    }
+
+    /// Whether each of these combinations gives one row.
+    fn keeps_all(&self, range: &Range<usize>) -> bool {
+        self.runs.iter().any(|(run, copies)| *copies == 1 && run.start <= range.start && range.end <= run.end)
+    }
+
+    /// The number of rows that each point of a box gives, in a sheet of that `shape`.
+    fn copies(&self, ranges: &[Range<usize>], shape: &[usize]) -> Vec<u32> {
+        let (own, shape): (Vec<_>, Vec<_>) = self.axes.iter().map(|&axis| (ranges[axis].clone(), shape[axis])).unzip();
+        let points = places(&own, &Vec::from_iter(0..own.len()), &shape);
+        let first = self.runs.partition_point(|(run, _)| run.end <= points[0] as usize);
+        let mut runs = self.runs[first..].iter().peekable();
+        let copies = points.into_iter().map(|point| {
+            while runs.next_if(|(run, _)| run.end <= point as usize).is_some() {}
+            runs.peek().filter(|(run, _)| run.start <= point as usize).map_or(0, |(_, copies)| *copies)
+        });
+        let (copies, from_zero) = (Vec::from_iter(copies), Vec::from_iter(ranges.iter().map(|range| 0..range.len())));
+        let lengths: Vec<_> = own.iter().map(Range::len).collect();
+        places(&from_zero, &self.axes, &lengths).into_iter().map(|place| copies[place as usize]).collect()
+    }
+}
+
+/// A box of a sheet.
+pub(super) struct Block {
+    pub ranges: Vec<Range<usize>>,
+    /// Which of its rows are selected, if not all are.
+    pub selected: Option<UInt32Array>,
+}
+
+impl Block {
+    pub fn lengths(&self) -> Vec<usize> {
+        self.ranges.iter().map(Range::len).collect()
+    }
+
+    pub fn rows(&self) -> usize {
+        self.selected.as_ref().map_or_else(|| self.ranges.iter().map(Range::len).product(), UInt32Array::len)
+    }
+
+    /// The box along some of its dimensions.
+    pub fn along(&self, axes: &[usize]) -> Vec<Range<usize>> {
+        axes.iter().map(|&axis| self.ranges[axis].clone()).collect()
+    }
+
+    /// Stands for its rows of a column that runs along `axes`, given what stands for all of that.
+    pub fn identity(&self, column: Digest, axes: &[usize]) -> u128 {
+        let rows = self.selected.as_ref().map(|rows| Digest::of_bytes(rows.values().inner()));
+        Digest::of_json(&(column, axes, self.along(axes), self.lengths(), rows)).into()
     }
 }
 
@@ -44,8 +101,9 @@ impl Blocks {
             for (place, &axis) in condition.axes.iter().enumerate() {
                 let stride: usize = condition.axes[place + 1..].iter().map(|&axis| shape[axis]).product();
                 let mut any = vec![false; shape[axis]];
-                for (index, part) in condition.copies.chunks(stride).enumerate() {
-                    any[index % shape[axis]] |= part.iter().any(|&copies| copies > 0);
+                for (run, _) in &condition.runs {
+                    let indices = (run.start / stride..run.end.div_ceil(stride)).take(shape[axis]);
+                    indices.for_each(|index| any[index % shape[axis]] = true);
                 }
                 let all = kept[axis].get_or_insert_with(|| any.clone());
                 all.iter_mut().zip(any).for_each(|(all, any)| *all &= any);
@@ -53,13 +111,13 @@ impl Blocks {
         }
         let mut stretches: Vec<_> =
             kept.iter().zip(shape).map(|(kept, &length)| stretches_of(kept.as_deref(), length)).collect();
-        if conditions.iter().any(|condition| condition.copies.iter().all(|&copies| copies == 0)) {
+        if conditions.iter().any(|condition| condition.runs.is_empty()) {
             stretches = vec![Vec::new()];
         }
-        conditions.retain(|Condition { axes, copies }| match axes[..] {
+        conditions.retain(|condition| match condition.axes[..] {
             _ if stretches.iter().any(Vec::is_empty) => false,
-            [axis] => stretches[axis].iter().flat_map(|range| &copies[range.clone()]).any(|&copies| copies != 1),
-            _ => copies.iter().any(|&copies| copies != 1),
+            [axis] => !stretches[axis].iter().all(|range| condition.keeps_all(range)),
+            _ => !condition.keeps_all(&(0..condition.axes.iter().map(|&axis| shape[axis]).product())),
         });
         let longest = |stretches: &Vec<Range<usize>>| stretches.iter().map(Range::len).max().unwrap_or(0);
         let extents: Vec<usize> = stretches.iter().map(longest).collect();
@@ -98,18 +156,13 @@ impl Blocks {
         self.ranges.iter().map(joined).collect()
     }
 
-    /// The box of a block, and which of its rows are selected if not all are.
-    pub fn block(&self, index: usize) -> (Vec<Range<usize>>, Option<UInt32Array>) {
+    pub fn block(&self, index: usize) -> Block {
         let ranges = nth_box(&self.ranges, index);
-        let selected = self.selected(&ranges);
-        (ranges, selected)
+        Block { selected: self.selected(&ranges), ranges }
     }
 
     fn selected(&self, ranges: &[Range<usize>]) -> Option<UInt32Array> {
-        let copies = self.conditions.iter().map(|Condition { axes, copies }| {
-            let shape: Vec<_> = axes.iter().map(|&axis| self.shape[axis]).collect();
-            places(ranges, axes, &shape).into_iter().map(|place| copies[place as usize]).collect::<Vec<_>>()
-        });
+        let copies = self.conditions.iter().map(|condition| condition.copies(ranges, &self.shape));
         let copies = copies.reduce(|all, next| all.into_iter().zip(next).map(|(all, next)| all * next).collect())?;
         Some(
             (0..)
@@ -176,7 +229,7 @@ mod tests {
     fn lengths(shape: &[usize], chunk: &[usize]) -> Vec<usize> {
         let blocks = Blocks::new(shape, Vec::new(), 1 << 21, || chunk.to_vec());
         assert_eq!(blocks.rows(), shape.iter().product::<usize>() as u64);
-        blocks.block(0).0.iter().map(Range::len).collect()
+        blocks.block(0).lengths()
     }
 
     #[test]
@@ -195,7 +248,7 @@ mod tests {
         let diagonal = Condition::keeping(&[2, 1], (0..12).map(|place| place / 3 == place % 3));
         let shape = [20, 3, 4];
         let blocks = Blocks::new(&shape, vec![scattered, diagonal], 1 << 21, Vec::new);
-        let (ranges, selected) = blocks.block(0);
+        let Block { ranges, selected } = blocks.block(0);
         let all = places(&ranges, &[0, 1, 2], &shape);
         let selected: Vec<_> = selected.unwrap().values().iter().map(|&row| all[row as usize]).collect();
         let expected: Vec<_> = (0..240).filter(|place| place / 12 % 3 == 0 && place / 4 % 3 == place % 4).collect();

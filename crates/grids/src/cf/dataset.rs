@@ -11,6 +11,7 @@ use store::Digest;
 use table::ColumnType;
 
 use crate::Result;
+use crate::geo::Chart;
 
 /// The largest chunk, unpacked. Real ones are below 200 MiB.
 pub(crate) const MAX_CHUNK_BYTES: usize = 1 << 30;
@@ -71,6 +72,11 @@ pub(crate) trait Data: Send + Sync {
     /// Starts to fetch what a [`read`](Self::read) of a box will need, if it is remote. Returns about how many bytes.
     fn prefetch(&self, _ranges: &[Range<usize>]) -> u64 {
         0
+    }
+
+    /// The grid whose latitudes or longitudes these are, if they are worked out.
+    fn chart(&self) -> Option<&Arc<Chart>> {
+        None
     }
 
     /// For an array that is kept in files of its own, a digest that differs if the values in a box have changed.

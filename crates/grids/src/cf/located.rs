@@ -9,11 +9,11 @@ use table::ColumnType;
 
 use super::dataset::{Attributes, Data, Dataset, Dimension, Variable, below, doubles};
 use super::meaning::{self, Meaning};
+use super::shape::places;
 use super::unpacking::Unpacking;
 use crate::columns::{LATITUDE, LONGITUDE};
 use crate::error::content;
-use crate::geo::{Positions, Projection, Rotation};
-use crate::memo::Memo;
+use crate::geo::{Chart, Projection, Rotation};
 use crate::{Error, Result};
 
 /// Turns `x` and `y` into a position.
@@ -36,13 +36,34 @@ pub(crate) enum Plane {
     Affine([f64; 6]),
 }
 
+impl Plane {
+    fn at(&self, row: usize, column: usize) -> (f64, f64) {
+        match self {
+            Self::Axes { x, y } => (x[column], y[row]),
+            Self::Affine([x, a, b, y, c, d]) => {
+                (x + a * column as f64 + b * row as f64, y + c * column as f64 + d * row as f64)
+            }
+        }
+    }
+}
+
 impl Locator {
     /// A latitude and a longitude along `y` and `x`, which are worked out when they are read.
     pub fn variables(self, plane: Plane, dimensions: [&Dimension; 2], group: &Arc<str>) -> Result<[Arc<Variable>; 2]> {
-        if let Self::Projection(definition) = &self {
-            Projection::new(definition)?;
-        }
-        let shared = Arc::new((Digest::of_json(&(format!("{self:?}"), &plane)), self, plane));
+        let (identity, shape) = (Digest::of_json(&(format!("{self:?}"), &plane)), dimensions.map(|it| it.size));
+        let chart = Arc::new(match self {
+            Self::Projection(definition) => {
+                let projection = Projection::new(&definition)?;
+                Chart::new(identity, shape, move |row, column| {
+                    let (x, y) = plane.at(row, column);
+                    projection.position(x, y)
+                })
+            }
+            Self::Rotation(rotation, shift) => Chart::new(identity, shape, move |row, column| {
+                let (x, y) = plane.at(row, column);
+                rotation.position((y, x - shift))
+            }),
+        });
         Ok([LATITUDE, LONGITUDE].map(|name| {
             Arc::new(Variable {
                 name: name.to_owned(),
@@ -50,49 +71,28 @@ impl Locator {
                 dimensions: dimensions.map(Dimension::clone).to_vec(),
                 kind: ColumnType::Float64,
                 attributes: Attributes::default(),
-                data: Box::new(Located { shared: shared.clone(), is_latitude: name == LATITUDE }),
+                data: Box::new(Located { chart: chart.clone(), is_latitude: name == LATITUDE }),
             })
         }))
     }
 }
 
 struct Located {
-    shared: Arc<(Digest, Locator, Plane)>,
+    chart: Arc<Chart>,
     is_latitude: bool,
 }
 
 impl Data for Located {
     fn read(&self, ranges: &[Range<usize>]) -> Result<ArrayRef> {
-        static KNOWN: Memo<(Digest, Vec<Range<usize>>), Positions> = Memo::new(8 << 20);
-        let ((digest, locator, plane), rows, columns) = (&*self.shared, &ranges[0], &ranges[1]);
-        let coordinates = |point: usize| {
-            let (row, column) = (rows.start + point / columns.len(), columns.start + point % columns.len());
-            match plane {
-                Plane::Axes { x, y } => (x[column], y[row]),
-                Plane::Affine([x, a, b, y, c, d]) => {
-                    (x + a * column as f64 + b * row as f64, y + c * column as f64 + d * row as f64)
-                }
-            }
-        };
-        let count = rows.len() * columns.len();
-        let positions = KNOWN.get_or_make((*digest, ranges.to_vec()), count, || {
-            Ok::<_, Error>(match locator {
-                Locator::Projection(definition) => {
-                    let projection = Projection::new(definition)?;
-                    Positions::compute(count, |point| {
-                        let (x, y) = coordinates(point);
-                        projection.position(x, y)
-                    })
-                }
-                Locator::Rotation(rotation, shift) => Positions::compute(count, |point| {
-                    let (x, y) = coordinates(point);
-                    rotation.position((y, x - shift))
-                }),
-            })
-        })?;
-        Ok(Arc::new(Positions::array(
-            if self.is_latitude { &positions.latitudes } else { &positions.longitudes }.clone(),
-        )))
+        Ok(Arc::new(
+            self.chart
+                .positions(&places(ranges, &[0, 1], &[self.chart.rows, self.chart.columns]))
+                .array(self.is_latitude),
+        ))
+    }
+
+    fn chart(&self) -> Option<&Arc<Chart>> {
+        Some(&self.chart)
     }
 }
 

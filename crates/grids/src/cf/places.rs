@@ -1,22 +1,22 @@
-//! The grid of a sheet as a mesh, for sites and shapes.
+//! Where the rows of a sheet are: which lie in an area or at sites, and their shapes.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::UInt32Array;
 use store::Digest;
-use table::{Column, Pattern, Slice};
+use table::{Column, Memo, Pattern, Slice};
 
-use super::blocks::Condition;
+use super::blocks::{Block, Condition};
 use super::dataset::doubles;
-use super::shape::{broadcast, places};
+use super::shape::{bands, broadcast, places};
 use super::sheet::{Sheet, SheetColumn};
 use crate::columns::{LATITUDE, LONGITUDE};
 use crate::error::content;
-use crate::geo::{Matches, Mesh, Positions};
-use crate::memo::Memo;
-use crate::{Error, Geometry, Outline, Result, Selection};
+use crate::geo::{Extent, Matches, Mesh, NOWHERE, Positions, add_runs, widened};
+use crate::{Area, Error, Geometry, Outline, Result, Selection};
 
+/// The grid of a sheet as a mesh.
 pub(super) struct Places {
     mesh: Mesh,
     /// Stands for the positions.
@@ -26,85 +26,74 @@ pub(super) struct Places {
     shape: Vec<usize>,
     geometry: Geometry,
     matches: Option<Matches>,
+    /// The points that are selected, unless the sheet's own coordinates tell.
+    runs: Option<Vec<(Range<usize>, u32)>>,
 }
 
 impl Places {
     /// `None` if the selection has no use for them, or the sheet has no positions.
     pub fn of(sheet: &Sheet, selection: &Selection) -> Result<Option<Arc<Self>>> {
-        static KNOWN: Memo<Digest, Places> = Memo::new(8 << 20);
-        let is_wanted = !selection.sites.is_empty() || selection.geometry != Geometry::None;
-        let (true, Some(latitude), Some(longitude)) =
-            (is_wanted, sheet.coordinate(LATITUDE), sheet.coordinate(LONGITUDE))
-        else {
-            return Ok(None);
+        static KNOWN: Memo<Digest, Places> = Memo::new(8 << 20, |places| places.mesh.held_points());
+        let Selection { sites, area, geometry, .. } = selection;
+        let charted_area = area.filter(|_| sheet.chart().is_some());
+        let is_wanted = !sites.is_empty() || *geometry != Geometry::None || charted_area.is_some();
+        let Some([latitude, longitude]) = sheet.position().filter(|_| is_wanted) else { return Ok(None) };
+        let (mesh, axes, identity) = match sheet.chart() {
+            Some(chart) => (Mesh::Charted(chart.clone()), latitude.axes.clone(), chart.identity),
+            None => mesh_of(sheet, latitude, longitude)?,
         };
-        let (mesh, axes, identity) = mesh_of(sheet, latitude, longitude)?;
-        if axes.len() > 2 && !selection.sites.is_empty() {
+        if axes.len() > 2 && !sites.is_empty() {
             return Err(content!("its grid moves, so sites cannot be matched to it"));
         }
         let shape: Vec<_> = axes.iter().map(|&axis| sheet.shape[axis]).collect();
-        let key = Digest::of_json(&(identity, &axes, &shape, &selection.sites, selection.area, selection.geometry));
-        let places = KNOWN.get_or_make(key, mesh.len(), || {
-            let matches = (!selection.sites.is_empty()).then(|| Matches::find(&mesh, &selection.sites, selection.area));
-            Ok::<_, Error>(Self { mesh, identity: key, axes, shape, geometry: selection.geometry, matches })
+        let identity = Digest::of_json(&(identity, &axes, &shape, sites, area, geometry));
+        let places = KNOWN.get_or_make(identity, || {
+            let matches = (!sites.is_empty()).then(|| Matches::find(&mesh, sites, *area));
+            let runs = match &matches {
+                Some(matches) => Some(matches.points().map(|(point, sites)| (point..point + 1, sites)).collect()),
+                None => charted_area.map(|area| Condition::of_runs(&axes, &mesh.within(area)).runs),
+            };
+            Ok::<_, Error>(Self { mesh, identity, axes, shape, geometry: *geometry, matches, runs })
         });
         places.map(Some)
     }
 
-    /// Tells `outline` which sites the grid has, and why it may have no rows.
-    pub fn report(&self, outline: &mut Outline) {
-        let Some(matches) = &self.matches else { return };
-        outline.add_sites(matches);
-        if matches.inside.is_empty() {
-            let (latitudes, longitudes) = self.mesh.extent();
-            outline.leave_out_grid(&latitudes, &longitudes);
+    /// Gives each point as many rows as it has sites, or one if it is in the area. Tells `outline` what is left out.
+    fn condition(&self, outline: &mut Outline) -> Option<Condition> {
+        self.matches.iter().for_each(|matches| outline.add_sites(matches));
+        if self.runs.as_ref()?.is_empty() {
+            outline.leave_out_grid(self.mesh.extent());
         }
+        Some(Condition { axes: self.axes.clone(), runs: self.runs.clone()? })
     }
 
-    /// Gives each point as many rows as it has sites.
-    pub fn condition(&self) -> Option<Condition> {
-        let mut copies = vec![0; self.mesh.len()];
-        self.matches.as_ref()?.inside.iter().for_each(|found| copies[found.point as usize] += 1);
-        Some(Condition { axes: self.axes.clone(), copies })
-    }
-
-    /// Adds the columns of sites and shapes for the `selected` rows of a block.
-    pub fn add_columns(self: &Arc<Self>, slice: &mut Slice, block: &Arc<(Vec<Range<usize>>, Option<UInt32Array>)>) {
-        let (ranges, selected) = &**block;
-        let own: Vec<_> = self.axes.iter().map(|&axis| &ranges[axis]).collect();
-        let lengths: Vec<_> = ranges.iter().map(Range::len).collect();
-        let rows = selected.as_ref().map(|rows| Digest::of_bytes(rows.values().inner()));
-        let identity = Digest::of_json(&(self.identity, own, &lengths, rows));
+    /// Adds the columns of sites and shapes for the rows of a block.
+    pub fn add_columns(self: &Arc<Self>, slice: &mut Slice, block: &Arc<Block>) {
         for &(key, shapes) in self.geometry.columns() {
-            let (this, block, lengths) = (self.clone(), block.clone(), lengths.clone());
-            slice.share(key.into(), identity.into(), move || -> Result<Column> {
-                let (ranges, selected) = &*block;
-                if let Some(selected) = selected {
-                    return Ok(Column::Pattern(Pattern {
-                        values: shapes(&this.mesh, &this.points(ranges, selected)),
-                        repeat: 1,
-                    }));
+            let (this, block) = (self.clone(), block.clone());
+            slice.share(key.into(), block.identity(self.identity, &self.axes), move || -> Result<Column> {
+                if let Some(selected) = &block.selected {
+                    let values = shapes(&this.mesh, &this.points(&block.ranges, selected));
+                    return Ok(Column::Pattern(Pattern { values, repeat: 1 }));
                 }
-                let own: Vec<_> = this.axes.iter().map(|&axis| ranges[axis].clone()).collect();
-                let points = places(&own, &(0..own.len()).collect::<Vec<_>>(), &this.shape);
-                let values = shapes(&this.mesh, &points.into_iter().map(|point| point as u32).collect::<Vec<_>>());
-                broadcast(Column::Plain(values), &this.axes, &lengths)
+                let points = places(&block.along(&this.axes), &Vec::from_iter(0..this.axes.len()), &this.shape);
+                broadcast(Column::Plain(shapes(&this.mesh, &points)), &this.axes, &block.lengths())
             });
         }
         if let Some(matches) = self.matches.as_ref().filter(|_| slice.rows() > 0) {
-            let selected = &selected.clone().unwrap_or_else(|| (0..slice.rows() as u32).collect());
+            let selected = &block.selected.clone().unwrap_or_else(|| (0..slice.rows() as u32).collect());
             // The copies of a row follow one another, in the order of the point's sites.
             let copies = selected.values().chunk_by(|a, b| a == b).flat_map(|same| 0..same.len());
-            let found = |(point, copy): (u32, usize)| {
+            let found = |(point, copy): (u64, usize)| {
                 &matches.inside[matches.inside.partition_point(|it| it.point < point) + copy]
             };
-            let found: Vec<_> = self.points(ranges, selected).into_iter().zip(copies).map(found).collect();
+            let found: Vec<_> = self.points(&block.ranges, selected).into_iter().zip(copies).map(found).collect();
             Matches::columns(found.into_iter()).into_iter().for_each(|(key, column)| slice.push(key.into(), column));
         }
     }
 
     /// The point of each of some rows of a block.
-    fn points(&self, ranges: &[Range<usize>], rows: &UInt32Array) -> Vec<u32> {
+    fn points(&self, ranges: &[Range<usize>], rows: &UInt32Array) -> Vec<u64> {
         let inner = |axis: usize| ranges[axis + 1..].iter().map(Range::len).product::<usize>();
         let axes: Vec<_> =
             self.axes.iter().zip(&self.shape).map(|(&axis, &length)| (&ranges[axis], inner(axis), length)).collect();
@@ -113,8 +102,68 @@ impl Places {
                 point * length + range.start + row as usize / inner % range.len()
             })
         };
-        rows.values().iter().map(|row| point(row) as u32).collect()
+        rows.values().iter().map(|row| point(row) as u64).collect()
     }
+}
+
+/// What the sites or the area demand of a sheet's rows; `None` if those have no position to select by.
+pub(super) fn conditions(
+    sheet: &Sheet,
+    places: Option<&Places>,
+    selection: &Selection,
+    outline: &mut Outline,
+) -> Result<Option<Vec<Condition>>> {
+    Ok(match (places.and_then(|places| places.condition(outline)), selection.area) {
+        (Some(condition), _) => Some(vec![condition]),
+        _ if !selection.sites.is_empty() => None,
+        (_, Some(area)) => Some(within(sheet, area, outline)?).filter(|conditions| !conditions.is_empty()),
+        _ => Some(Vec::new()),
+    })
+}
+
+/// A condition for the latitudes and one for the longitudes, or one for both if they have the same dimensions.
+fn within(sheet: &Sheet, area: Area, outline: &mut Outline) -> Result<Vec<Condition>> {
+    let mut kept: Vec<(&[usize], Vec<Range<usize>>)> = Vec::new();
+    let extent = each_band(sheet, |axes, first, [latitudes, longitudes]| {
+        if first == 0 {
+            kept.push((axes, Vec::new()));
+        }
+        let is_inside = |index: usize| {
+            latitudes.get(index).is_none_or(|&it| area.has_latitude(it))
+                && longitudes.get(index).is_none_or(|&it| area.has_longitude(it))
+        };
+        let (_, runs) = kept.last_mut().expect("the first band has added it");
+        add_runs(runs, first, (0..latitudes.len().max(longitudes.len())).map(is_inside));
+    })?;
+    if !kept.is_empty() {
+        outline.leave_out_grid(extent);
+    }
+    Ok(kept.iter().map(|(axes, runs)| Condition::of_runs(axes, runs)).collect())
+}
+
+pub(super) fn extent(sheet: &Sheet) -> Result<Extent> {
+    sheet.chart().map_or_else(|| each_band(sheet, |_, _, _| {}), |chart| Ok(Mesh::Charted(chart.clone()).extent()))
+}
+
+/// Reads the latitudes and the longitudes, together if they have the same dimensions, and never all at once.
+///
+/// `visit` gets those dimensions, the place of a band's first values, and the values. Returns their extent.
+fn each_band<'a>(sheet: &'a Sheet, mut visit: impl FnMut(&'a [usize], usize, [&[f64]; 2])) -> Result<Extent> {
+    let column = |(place, key)| sheet.coordinate(key).and_then(|it| Some((&it.axes, it.series.as_ref()?, place)));
+    let (columns, mut extent) =
+        (Vec::from_iter([LATITUDE, LONGITUDE].into_iter().enumerate().filter_map(column)), NOWHERE);
+    for together in columns.chunk_by(|a, b| a.0 == b.0) {
+        let mut first = 0;
+        for band in bands(&together[0].1.variable.shape()) {
+            let (count, mut degrees) = (band.iter().map(Range::len).product(), [Vec::new(), Vec::new()]);
+            for &(_, series, place) in together {
+                degrees[place] = doubles(&series.read_kept(&band)?.expand(count)?);
+            }
+            visit(together[0].0, first, [&degrees[0], &degrees[1]]);
+            (first, extent) = (first + count, widened(extent, [&degrees[0], &degrees[1]]));
+        }
+    }
+    Ok(extent)
 }
 
 /// The mesh, the dimensions that it spans, and a digest of its positions.

@@ -1,6 +1,5 @@
 //! The selected rows of some datasets: one slice for each block of each sheet.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -8,21 +7,23 @@ use arrow_array::types::TimestampMicrosecondType;
 use store::Digest;
 use table::{Column, Pattern, Role, Slice, column_name};
 
-use super::blocks::{Blocks, Condition};
-use super::dataset::{Dataset, Variable, below, doubles};
-use super::places::Places;
-use super::series::{self, Series};
+use super::blocks::{Block, Blocks, Condition};
+use super::dataset::{Dataset, Variable, below};
+use super::places::{self, Places};
+use super::series;
 use super::shape::broadcast;
 use super::sheet::{Context, Sheet, SheetColumn};
 use super::{describe, fingerprint, frame, located, meaning};
 use crate::archive::Member;
-use crate::columns::{self, LATITUDE, LONGITUDE};
+use crate::columns::{self, LATITUDE};
 use crate::error::{contained, content};
 use crate::outline::Rows;
-use crate::{Area, Contents, Outline, ReadOptions, Result, Selection};
+use crate::{Contents, Outline, ReadOptions, Result, Selection};
 
 /// The most rows that some variables may span. All of ERA5 on model levels has 10^14.
 const MAX_ROWS: usize = 1 << 50;
+/// The coordinates of a larger block are read only when they are encoded, like its variables.
+const MOST_READY_ROWS: usize = 1 << 19;
 
 pub(crate) struct CfRows {
     sheets: Vec<(Sheet, Blocks, Option<Arc<Places>>)>,
@@ -208,14 +209,8 @@ fn select_rows(
         let keep = times.iter().map(|time| time.is_some_and(|time| selection.dates.contains(time)));
         conditions.push(Condition::keeping(&column.axes, keep));
     }
-    if !selection.sites.is_empty() {
-        let Some(places) = places else { return Ok(None) };
-        places.report(outline);
-        conditions.extend(places.condition());
-    } else if let Some(area) = selection.area {
-        let Some(inside) = area_conditions(sheet, area, outline)? else { return Ok(None) };
-        conditions.extend(inside);
-    }
+    let Some(placed) = places::conditions(sheet, places, selection, outline)? else { return Ok(None) };
+    conditions.extend(placed);
     let blocks = Blocks::new(&sheet.shape, conditions, selection.geometry.slice_rows(), || chunk_shape(sheet));
     let row_count = blocks.rows();
     if row_count == 0 {
@@ -223,47 +218,6 @@ fn select_rows(
     }
     selected.into_iter().flat_map(|(first, last)| [first, last]).for_each(|time| outline.add_selected_time(time));
     Ok(Some((blocks, row_count)))
-}
-
-/// `None` for rows that have no position.
-fn area_conditions(sheet: &Sheet, area: Area, outline: &mut Outline) -> Result<Option<Vec<Condition>>> {
-    let axis = |key, place| {
-        let column = sheet.coordinate(key)?;
-        Some((&column.axes, column.series.as_ref()?, place))
-    };
-    let found: Vec<_> = [axis(LATITUDE, 0), axis(LONGITUDE, 1)].into_iter().flatten().collect();
-    let tests: [fn(&Area, f64) -> bool; 2] = [Area::has_latitude, Area::has_longitude];
-    let (mut conditions, mut extents) = (Vec::new(), [[f64::NAN; 2]; 2]);
-    for together in found.chunk_by(|a, b| a.0 == b.0) {
-        let mut copies = Vec::new();
-        for band in bands(&together[0].1.variable.shape()) {
-            let (start, count) = (copies.len(), band.iter().map(Range::len).product());
-            copies.resize(start + count, 1);
-            for &(_, series, place) in together {
-                let [least, most] = &mut extents[place];
-                for (keep, degrees) in copies[start..].iter_mut().zip(doubles(&series.read_kept(&band)?.expand(count)?))
-                {
-                    *keep &= u32::from(tests[place](&area, degrees));
-                    (*least, *most) = (least.min(degrees), most.max(degrees));
-                }
-            }
-        }
-        conditions.push(Condition { axes: together[0].0.clone(), copies });
-    }
-    if conditions.is_empty() {
-        return Ok(None);
-    }
-    outline.leave_out_grid(&extents[0], &extents[1]);
-    Ok(Some(conditions))
-}
-
-/// Cuts along the first dimension, so that the positions of a large grid are never in memory at once.
-pub(super) fn bands(shape: &[usize]) -> Vec<Vec<Range<usize>>> {
-    const BAND_VALUES: usize = 1 << 20;
-    let Some((&length, inner)) = shape.split_first() else { return vec![Vec::new()] };
-    let rows = BAND_VALUES.div_ceil(inner.iter().product::<usize>().max(1));
-    let band = |start: usize| std::iter::once(start..length.min(start + rows)).chain(inner.iter().map(|&it| 0..it));
-    (0..length).step_by(rows).map(|start| band(start).collect()).collect()
 }
 
 /// The chunks of the largest variable, along the sheet's dimensions.
@@ -299,10 +253,9 @@ impl Rows for CfRows {
 
     fn prefetch(&self, index: usize) -> u64 {
         let ((sheet, blocks, _), index) = self.sheet_of(index);
-        let (ranges, selected) = blocks.block(index);
-        let fetch = |column: &SheetColumn| Some(column.series.as_ref()?.prefetch(&column.own(&ranges)));
-        let columns = sheet.columns().filter(|_| selected.as_ref().is_none_or(|rows| !rows.is_empty()));
-        columns.filter_map(fetch).fold(0, u64::saturating_add)
+        let block = blocks.block(index);
+        let fetch = |column: &SheetColumn| Some(column.series.as_ref()?.prefetch(&block.along(&column.axes)));
+        sheet.columns().filter(|_| block.rows() > 0).filter_map(fetch).fold(0, u64::saturating_add)
     }
 
     fn describe(&self, contents: &mut Contents) -> Result<()> {
@@ -315,38 +268,37 @@ impl Rows for CfRows {
 
     fn slice(&self, index: usize) -> Result<Slice> {
         let ((sheet, blocks, places), index) = self.sheet_of(index);
-        let (ranges, selected) = blocks.block(index);
-        let mut slice =
-            Slice::new(selected.as_ref().map_or_else(|| ranges.iter().map(Range::len).product(), |it| it.len()));
-        let block = Arc::new((ranges, selected));
+        let block = Arc::new(blocks.block(index));
+        let mut slice = Slice::new(block.rows());
         places.iter().for_each(|places| places.add_columns(&mut slice, &block));
-        for column in sheet.columns().filter(|_| block.1.as_ref().is_none_or(|selected| !selected.is_empty())) {
-            let (block, column, key) = (block.clone(), column.clone(), column.field.key.clone());
-            let is_coordinate = column.field.role != Role::Variable;
-            let read = move || {
-                let read = contained(|| {
-                    let values = read_block(&column, &block.0)?;
-                    Ok(if let Some(selected) = &block.1 { values.take(selected)? } else { values })
-                });
-                read.map_err(|error| Member::blame(&column.member, error))
-            };
-            if is_coordinate { slice.push(key, read()?) } else { slice.defer(key, read) }
+        for column in sheet.columns().filter(|_| block.rows() > 0) {
+            let (key, identity) =
+                (column.field.key.clone(), column.chart().map(|it| block.identity(it.identity, &column.axes)));
+            let is_small = column.field.role != Role::Variable && block.rows() <= MOST_READY_ROWS;
+            let (block, column) = (block.clone(), column.clone());
+            let read =
+                move || contained(|| read_block(&column, &block)).map_err(|it| Member::blame(&column.member, it));
+            match identity {
+                Some(identity) => slice.share(key, identity, read),
+                None if is_small => slice.push(key, read()?),
+                None => slice.defer(key, read),
+            }
         }
         Ok(slice)
     }
 }
 
-fn read_block(column: &SheetColumn, ranges: &[Range<usize>]) -> Result<Column> {
-    let own = column.own(ranges);
-    let is_coordinate = column.field.role != Role::Variable;
+fn read_block(column: &SheetColumn, block: &Block) -> Result<Column> {
+    let (own, is_coordinate) = (block.along(&column.axes), column.field.role != Role::Variable);
     let values = match &column.series {
-        Some(series) => (if is_coordinate { Series::read_kept } else { Series::read })(series, &own)?,
+        Some(series) if is_coordinate && column.chart().is_none() => series.read_kept(&own)?,
+        Some(series) => series.read(&own)?,
         None => series::indices(&own[0]),
     };
-    let lengths: Vec<_> = ranges.iter().map(Range::len).collect();
-    Ok(match broadcast(values, &column.axes, &lengths)? {
+    let values = match broadcast(values, &column.axes, &block.lengths())? {
         // The writer remembers patterns, and the next block or file probably has the same coordinates.
         Column::Plain(values) if is_coordinate => Column::Pattern(Pattern { values, repeat: 1 }),
         other => other,
-    })
+    };
+    Ok(if let Some(selected) = &block.selected { values.take(selected)? } else { values })
 }

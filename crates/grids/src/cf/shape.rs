@@ -63,6 +63,15 @@ pub(super) fn nth_box(choices: &[Vec<Range<usize>>], mut index: usize) -> Vec<Ra
     ranges
 }
 
+/// Cuts along the first dimension, so that the positions of a large grid are never in memory at once.
+pub(super) fn bands(shape: &[usize]) -> Vec<Vec<Range<usize>>> {
+    const BAND_VALUES: usize = 1 << 20;
+    let Some((&length, inner)) = shape.split_first() else { return vec![Vec::new()] };
+    let rows = BAND_VALUES.div_ceil(inner.iter().product::<usize>().max(1));
+    let band = |start: usize| std::iter::once(start..length.min(start + rows)).chain(inner.iter().map(|&it| 0..it));
+    (0..length).step_by(rows).map(|start| band(start).collect()).collect()
+}
+
 /// The box `ranges`, cut at the edges of chunks of that `shape`.
 pub(crate) fn tiles(ranges: &[Range<usize>], shape: &[usize]) -> impl Iterator<Item = Vec<Range<usize>>> + use<> {
     let along = |(range, &length): (&Range<usize>, &usize)| {

@@ -1,7 +1,6 @@
 //! The columns of a frame: their names, their types and where their values come from.
 
 use std::cmp::Reverse;
-use std::ops::Range;
 use std::sync::Arc;
 
 use table::{ColumnType, Field, Role};
@@ -12,6 +11,7 @@ use super::meaning::{Coordinate, Meaning};
 use super::series::{Finish, Series};
 use super::time::{Clock, nanoseconds_in};
 use crate::columns::{self, LATITUDE, LONGITUDE, NUMBER, STEP, TIME, TIME_LABEL, VALID_TIME};
+use crate::geo::Chart;
 use crate::{ReadOptions, Result};
 
 /// A frame with its columns.
@@ -35,9 +35,18 @@ pub(super) struct SheetColumn {
 }
 
 impl SheetColumn {
-    /// A box of the sheet, along the column's own dimensions.
-    pub fn own(&self, ranges: &[Range<usize>]) -> Vec<Range<usize>> {
-        self.axes.iter().map(|&axis| ranges[axis].clone()).collect()
+    /// The grid whose latitudes or longitudes it holds, if those are worked out.
+    pub fn chart(&self) -> Option<&Arc<Chart>> {
+        self.series.as_ref()?.variable.data.chart()
+    }
+
+    fn has_values_of(&self, other: &Self) -> Result<bool> {
+        Ok(match (self.chart().zip(other.chart()), &self.series, &other.series) {
+            _ if self.axes != other.axes => false,
+            (Some((ours, theirs)), ..) => ours.identity == theirs.identity,
+            (_, Some(ours), Some(theirs)) => ours.whole()? == theirs.whole()?,
+            (_, ours, theirs) => ours.is_none() && theirs.is_none(),
+        })
     }
 }
 
@@ -87,6 +96,16 @@ impl Sheet {
         self.coordinates.iter().find(|column| &*column.field.key == key)
     }
 
+    /// Its latitudes and its longitudes, if it has both.
+    pub fn position(&self) -> Option<[&SheetColumn; 2]> {
+        Some([self.coordinate(LATITUDE)?, self.coordinate(LONGITUDE)?])
+    }
+
+    /// The grid, if both of those are worked out.
+    pub fn chart(&self) -> Option<&Arc<Chart>> {
+        self.position().and_then(|[latitude, longitude]| longitude.chart().and(latitude.chart()))
+    }
+
     /// `key`, with a number after it if a column already has it.
     pub fn unused_key(&self, key: &str) -> Arc<str> {
         // A variable may be called `step` or `number` where there is no such coordinate.
@@ -102,12 +121,7 @@ impl Sheet {
             return Ok(false);
         }
         for ours in &self.coordinates {
-            let theirs = other.coordinate(&ours.field.key).filter(|theirs| theirs.axes == ours.axes);
-            let is_same = match (&ours.series, theirs.map(|theirs| &theirs.series)) {
-                (Some(ours), Some(Some(theirs))) => ours.whole()? == theirs.whole()?,
-                (ours, theirs) => ours.is_none() && theirs.is_some_and(Option::is_none),
-            };
-            if !is_same {
+            if !other.coordinate(&ours.field.key).map_or(Ok(false), |theirs| ours.has_values_of(theirs))? {
                 return Ok(false);
             }
         }

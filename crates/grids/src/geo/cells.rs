@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::mesh::{Mesh, Positions, parallel_of};
-use super::{position, snapped, vector, wrapped};
+use super::mesh::{Mesh, parallel_of};
+use super::{Positions, position, snapped, vector, wrapped};
 
 pub(super) enum Cell {
     /// Between two parallels and two meridians. `east` is greater than `west`, so it may exceed 180.
@@ -20,8 +20,9 @@ pub(super) struct Cells<'a> {
 }
 
 impl<'a> Cells<'a> {
-    pub fn of(mesh: &'a Mesh, points: &[u32]) -> Self {
-        let Mesh::Curved(width, _) = *mesh else { return Self { mesh, corners: None } };
+    /// On a curved mesh, this takes time and memory for the whole box around the points.
+    pub fn of(mesh: &'a Mesh, points: &[u64]) -> Self {
+        let Some(width) = mesh.curved_width() else { return Self { mesh, corners: None } };
         let height = mesh.len() / width;
         if width.min(height) < 2 {
             return Self { mesh, corners: None };
@@ -33,8 +34,11 @@ impl<'a> Cells<'a> {
         let (rows, columns) = (span(|point, width| point / width), span(|point, width| point % width));
         let around = |span: &Range<usize>, length: usize| span.start.saturating_sub(1)..(span.end + 1).min(length);
         let (near_rows, near_columns) = (around(&rows, height), around(&columns, width));
-        let near = near_rows.clone().flat_map(|row| near_columns.clone().map(move |column| row * width + column));
-        let vectors: Vec<_> = near.map(|point| vector(mesh.position(point))).collect();
+        let near = Positions::compute(near_rows.len() * near_columns.len(), |index| {
+            let (row, column) = (index / near_columns.len(), index % near_columns.len());
+            mesh.position((near_rows.start + row) * width + near_columns.start + column)
+        });
+        let vectors: Vec<_> = near.iter().map(vector).collect();
         // A corner is halfway between two rows and two columns, or half a step beyond the outermost.
         let weights = |edge: usize, length: usize| match edge {
             0 => [(0, 1.5), (1, -0.5)],
@@ -73,12 +77,11 @@ impl<'a> Cells<'a> {
                     (longitude - half, longitude + half),
                 )
             }
-            Mesh::Curved(width, _) => {
-                let (rows, columns, corners) = self.corners.as_ref()?;
+            Mesh::Curved(..) | Mesh::Charted(_) => {
+                let ((rows, columns, corners), width) = (self.corners.as_ref()?, self.mesh.curved_width()?);
                 let stride = columns.len() + 1;
                 let first = (point / width - rows.start) * stride + point % width - columns.start;
-                let ring = [first, first + 1, first + stride + 1, first + stride]
-                    .map(|it| (corners.latitudes[it], corners.longitudes[it]));
+                let ring = [first, first + 1, first + stride + 1, first + stride].map(|it| corners.get(it));
                 return ring.iter().all(|corner| !corner.0.is_nan()).then_some(Cell::Corners(ring));
             }
             Mesh::Scattered(_) => return None,

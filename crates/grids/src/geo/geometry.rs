@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow_array::ArrayRef;
 use arrow_array::builder::BinaryBuilder;
+use arrow_array::{ArrayRef, UInt32Array};
+use arrow_select::take::take;
 use serde::{Deserialize, Serialize};
 
 use super::cells::{Cell, Cells};
-use super::mesh::Mesh;
+use super::mesh::{BAND_POINTS, Mesh};
 use super::{snapped, wrapped};
 use crate::columns::{GEO_POINT, GEO_POLYGON};
 
@@ -30,7 +31,7 @@ pub enum Geometry {
 }
 
 /// Makes the shapes of some points of a mesh.
-type Shapes = fn(&Mesh, &[u32]) -> ArrayRef;
+type Shapes = fn(&Mesh, &[u64]) -> ArrayRef;
 
 impl Geometry {
     pub(crate) fn columns(self) -> &'static [(&'static str, Shapes)] {
@@ -48,38 +49,54 @@ impl Geometry {
 /// A longitude and a latitude, in WKB's order.
 type Vertex = [f64; 2];
 
-fn shapes(points: &[u32], bytes_each: usize, mut put: impl FnMut(&mut Vec<u8>, usize) -> Option<()>) -> ArrayRef {
-    let (mut builder, mut bytes) = (BinaryBuilder::with_capacity(points.len(), points.len() * bytes_each), Vec::new());
-    for &point in points {
-        bytes.clear();
-        builder.append_option(put(&mut bytes, point as usize).map(|()| &bytes));
+/// Appends a shape, or NULL if `put` makes none.
+fn append(shapes: &mut BinaryBuilder, bytes: &mut Vec<u8>, put: impl FnOnce(&mut Vec<u8>) -> Option<()>) {
+    bytes.clear();
+    shapes.append_option(put(bytes).map(|()| &bytes));
+}
+
+fn points(mesh: &Mesh, points: &[u64]) -> ArrayRef {
+    let (mut shapes, mut bytes) = (BinaryBuilder::with_capacity(points.len(), 21 * points.len()), Vec::new());
+    for (latitude, longitude) in mesh.positions(points).iter() {
+        append(&mut shapes, &mut bytes, |out| {
+            put_header(out, POINT);
+            put_vertex(out, [if longitude > 180.0 { snapped(longitude - 360.0) } else { longitude }, latitude]);
+            (latitude.abs() <= 90.0 && longitude.is_finite()).then_some(())
+        });
     }
-    Arc::new(builder.finish())
+    Arc::new(shapes.finish())
 }
 
-fn points(mesh: &Mesh, points: &[u32]) -> ArrayRef {
-    shapes(points, 21, |out, point| {
-        let (latitude, longitude) = Some(mesh.position(point)).filter(|it| it.0.abs() <= 90.0 && it.1.is_finite())?;
-        put_header(out, POINT);
-        put_vertex(out, [if longitude > 180.0 { snapped(longitude - 360.0) } else { longitude }, latitude]);
-        Some(())
-    })
-}
-
-fn polygons(mesh: &Mesh, points: &[u32]) -> ArrayRef {
-    let cells = Cells::of(mesh, points);
-    shapes(points, 94, |out, point| {
-        match cells.get(point)? {
-            Cell::Box { south, north, west, east } if east <= 180.0 => put_box(out, south, north, west, east),
-            Cell::Box { south, north, west, east } => {
-                put_pair_header(out);
-                put_box(out, south, north, west, 180.0);
-                put_box(out, south, north, -180.0, snapped(east - 360.0));
-            }
-            Cell::Corners(ring) => put_corners(out, ring)?,
+fn polygons(mesh: &Mesh, points: &[u64]) -> ArrayRef {
+    if !points.is_sorted() {
+        let mut distinct = points.to_vec();
+        distinct.sort_unstable();
+        distinct.dedup();
+        let places = points.iter().map(|point| distinct.partition_point(|it| it < point) as u32);
+        return take(&polygons(mesh, &distinct), &UInt32Array::from_iter_values(places), None).expect("all are there");
+    }
+    let (mut shapes, mut bytes) = (BinaryBuilder::with_capacity(points.len(), 94 * points.len()), Vec::new());
+    let band = (BAND_POINTS / 4).next_multiple_of(mesh.curved_width().unwrap_or(1));
+    for points in points.chunk_by(|&a, &b| a as usize / band == b as usize / band) {
+        let cells = Cells::of(mesh, points);
+        for &point in points {
+            append(&mut shapes, &mut bytes, |out| put_cell(out, cells.get(point as usize)?));
         }
-        Some(())
-    })
+    }
+    Arc::new(shapes.finish())
+}
+
+fn put_cell(out: &mut Vec<u8>, cell: Cell) -> Option<()> {
+    match cell {
+        Cell::Box { south, north, west, east } if east <= 180.0 => put_box(out, south, north, west, east),
+        Cell::Box { south, north, west, east } => {
+            put_pair_header(out);
+            put_box(out, south, north, west, 180.0);
+            put_box(out, south, north, -180.0, snapped(east - 360.0));
+        }
+        Cell::Corners(ring) => put_corners(out, ring)?,
+    }
+    Some(())
 }
 
 /// On a sphere, the edge of a box at a pole is one point.

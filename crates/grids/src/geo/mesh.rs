@@ -1,10 +1,20 @@
 //! The positions of a grid's points, which are numbered row by row.
 
-use arrow_array::Float64Array;
-use arrow_buffer::{NullBuffer, ScalarBuffer};
+use std::convert::Infallible;
+use std::ops::Range;
+use std::sync::Arc;
 
-use super::snapped;
+use store::Digest;
+use table::Memo;
+
+use super::{Area, Chart, Positions, snapped};
 use crate::columns::usual_longitude;
+
+/// A pass over a whole grid takes this many points at a time.
+pub(super) const BAND_POINTS: usize = 1 << 20;
+
+/// The least and the greatest latitude, and the same of longitudes.
+pub(crate) type Extent = [[f64; 2]; 2];
 
 pub(crate) enum Mesh {
     /// Every latitude with every longitude.
@@ -13,6 +23,8 @@ pub(crate) enum Mesh {
     Reduced(Vec<Parallel>),
     /// Rows of this many points that follow neither parallels nor meridians.
     Curved(usize, Positions),
+    /// The same, with positions that are worked out.
+    Charted(Arc<Chart>),
     /// Points without an order, such as stations.
     Scattered(Positions),
 }
@@ -24,44 +36,7 @@ pub(crate) struct Parallel {
     pub first_longitude: f64,
     pub spacing: f64,
     /// The numbers of its points in the whole grid.
-    pub points: std::ops::Range<usize>,
-}
-
-/// A latitude and a longitude for each point; NaN where it is not on the Earth.
-#[derive(Clone)]
-pub(crate) struct Positions {
-    pub latitudes: ScalarBuffer<f64>,
-    pub longitudes: ScalarBuffer<f64>,
-}
-
-impl Positions {
-    /// Works them out on as many threads as the load has.
-    ///
-    /// They are threads of their own, because a caller may hold a lock that the pool's other tasks wait for.
-    pub fn compute(count: usize, position: impl Fn(usize) -> (f64, f64) + Sync) -> Self {
-        const LEAST_SHARE: usize = 1 << 14;
-        let (mut latitudes, mut longitudes) = (vec![0.0; count], vec![0.0; count]);
-        let share = count.div_ceil(rayon::current_num_threads()).max(LEAST_SHARE);
-        let fill = |(index, (latitudes, longitudes)): (usize, (&mut [f64], &mut [f64]))| {
-            for (point, (latitude, longitude)) in (index * share..).zip(latitudes.iter_mut().zip(longitudes)) {
-                (*latitude, *longitude) = position(point);
-            }
-        };
-        std::thread::scope(|scope| {
-            let mut shares = latitudes.chunks_mut(share).zip(longitudes.chunks_mut(share)).enumerate();
-            let own = shares.next();
-            shares.for_each(|share| drop(scope.spawn(|| fill(share))));
-            own.map(fill);
-        });
-        Self { latitudes: latitudes.into(), longitudes: longitudes.into() }
-    }
-
-    /// Degrees as a column's values, with NULL for NaN.
-    pub fn array(degrees: ScalarBuffer<f64>) -> Float64Array {
-        let nulls =
-            degrees.iter().any(|it| it.is_nan()).then(|| NullBuffer::from_iter(degrees.iter().map(|it| !it.is_nan())));
-        Float64Array::new(degrees, nulls)
-    }
+    pub points: Range<usize>,
 }
 
 impl Mesh {
@@ -69,7 +44,17 @@ impl Mesh {
         match self {
             Self::Lattice { latitudes, longitudes } => latitudes.len() * longitudes.len(),
             Self::Reduced(parallels) => parallels.last().map_or(0, |last| last.points.end),
-            Self::Curved(_, positions) | Self::Scattered(positions) => positions.latitudes.len(),
+            Self::Curved(_, positions) | Self::Scattered(positions) => positions.len(),
+            Self::Charted(chart) => chart.rows * chart.columns,
+        }
+    }
+
+    /// About how many positions it keeps in memory.
+    pub fn held_points(&self) -> usize {
+        match self {
+            Self::Lattice { latitudes, longitudes } => latitudes.len() + longitudes.len(),
+            Self::Charted(chart) => chart.rows + chart.columns,
+            _ => self.len(),
         }
     }
 
@@ -84,17 +69,76 @@ impl Mesh {
                 let longitude = parallel.first_longitude + (point - parallel.points.start) as f64 * parallel.spacing;
                 (parallel.latitude, usual_longitude(snapped(longitude)))
             }
-            Self::Curved(_, positions) | Self::Scattered(positions) => {
-                (positions.latitudes[point], positions.longitudes[point])
-            }
+            Self::Curved(_, positions) | Self::Scattered(positions) => positions.get(point),
+            Self::Charted(chart) => chart.position(point),
         }
     }
 
-    /// Enough of the latitudes and longitudes to tell their extent.
-    pub fn extent(&self) -> (Vec<f64>, Vec<f64>) {
+    /// Those of the points of a slice.
+    pub fn positions(&self, points: &[u64]) -> Positions {
         match self {
-            Self::Lattice { latitudes, longitudes } => (latitudes.clone(), longitudes.clone()),
-            _ => (0..self.len()).map(|point| self.position(point)).unzip(),
+            Self::Charted(chart) => chart.positions(points),
+            _ => Positions::compute(points.len(), |index| self.position(points[index] as usize)),
+        }
+    }
+
+    /// The length of its rows, if those are curved.
+    pub(super) fn curved_width(&self) -> Option<usize> {
+        match self {
+            Self::Curved(width, _) => Some(*width),
+            Self::Charted(chart) => Some(chart.columns),
+            _ => None,
+        }
+    }
+
+    /// The first point and the positions of each band.
+    pub(super) fn bands(&self) -> impl Iterator<Item = (usize, Positions)> {
+        let band = |first| Positions::compute(BAND_POINTS.min(self.len() - first), |it| self.position(first + it));
+        (0..self.len()).step_by(BAND_POINTS).map(move |first| (first, band(first)))
+    }
+
+    /// The runs of points in an area.
+    pub fn within(&self, area: Area) -> Vec<Range<usize>> {
+        let mut runs = Vec::new();
+        for (first, band) in self.bands() {
+            add_runs(&mut runs, first, band.iter().map(|position| area.has(position)));
+        }
+        runs
+    }
+
+    pub fn extent(&self) -> Extent {
+        static KNOWN: Memo<Digest, Extent> = Memo::new(usize::MAX, |_| 1);
+        let measure = || self.bands().fold(NOWHERE, |extent, (_, it)| widened(extent, [&it.latitudes, &it.longitudes]));
+        match self {
+            Self::Lattice { latitudes, longitudes } => [span(latitudes), span(longitudes)],
+            Self::Charted(chart) => {
+                let Ok(extent) = KNOWN.get_or_make(chart.identity, || Ok::<_, Infallible>(measure()));
+                *extent
+            }
+            _ => measure(),
+        }
+    }
+}
+
+/// The extent of no points.
+pub(crate) const NOWHERE: Extent = [[f64::NAN; 2]; 2];
+
+/// `extent` with these latitudes and longitudes too.
+pub(crate) fn widened(extent: Extent, degrees: [&[f64]; 2]) -> Extent {
+    [0, 1].map(|axis| span([extent[axis], span(degrees[axis])].as_flattened()))
+}
+
+/// The least and the greatest of these, apart from NaN.
+fn span(degrees: &[f64]) -> [f64; 2] {
+    [f64::min, f64::max].map(|pick| degrees.iter().copied().fold(f64::NAN, pick))
+}
+
+/// Adds the numbers from `first` on that are to be kept.
+pub(crate) fn add_runs(runs: &mut Vec<Range<usize>>, first: usize, keep: impl Iterator<Item = bool>) {
+    for (index, _) in (first..).zip(keep).filter(|(_, is_kept)| *is_kept) {
+        match runs.last_mut() {
+            Some(last) if last.end == index => last.end += 1,
+            _ => runs.push(index..index + 1),
         }
     }
 }

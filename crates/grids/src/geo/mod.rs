@@ -5,14 +5,16 @@ mod cells;
 mod geometry;
 mod mesh;
 mod nearest;
+mod positions;
 mod projection;
 mod sites;
 mod tree;
 
 pub use area::Area;
 pub use geometry::Geometry;
-pub(crate) use mesh::{Mesh, Parallel, Positions};
+pub(crate) use mesh::{Extent, Mesh, NOWHERE, Parallel, add_runs, widened};
 pub(crate) use nearest::Matches;
+pub(crate) use positions::{Chart, Positions};
 pub(crate) use projection::{Projection, Rotation};
 pub use sites::Site;
 

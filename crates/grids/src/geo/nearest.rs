@@ -17,7 +17,7 @@ const RADIUS_KM: f64 = 6371.0088;
 #[derive(Clone, Debug)]
 pub(crate) struct Match {
     pub site: Arc<str>,
-    pub point: u32,
+    pub point: u64,
     pub distance_km: f64,
 }
 
@@ -31,23 +31,30 @@ pub(crate) struct Matches {
 impl Matches {
     /// Sites whose point is outside the `area` are left out.
     pub fn find(mesh: &Mesh, sites: &[Site], area: Option<Area>) -> Self {
-        let (mut matches, index) = (Self { inside: Vec::new(), outside: Vec::new() }, Index::new(mesh));
-        for site in sites {
-            let at = (site.latitude, site.longitude);
-            match index.nearest(at, None).filter(|&(point, angle)| index.covers(point, at, angle)) {
-                Some((point, _)) if area.is_some_and(|area| !area.has(mesh.position(point))) => {}
-                Some((point, angle)) => {
-                    matches.inside.push(Match {
-                        site: site.name.clone(),
-                        point: point as u32,
-                        distance_km: angle * RADIUS_KM,
-                    });
-                }
-                None => matches.outside.push(site.name.clone()),
+        let mut searches: Vec<_> =
+            sites.iter().map(|site| Search::new((site.latitude, site.longitude), None)).collect();
+        search(mesh, &mut searches);
+        let mut matches = Self { inside: Vec::new(), outside: Vec::new() };
+        for ((site, Search { angle, point, .. }), is_covered) in
+            sites.iter().zip(&searches).zip(covered(mesh, &searches))
+        {
+            if !is_covered {
+                matches.outside.push(site.name.clone());
+            } else if area.is_none_or(|area| area.has(mesh.position(*point))) {
+                matches.inside.push(Match {
+                    site: site.name.clone(),
+                    point: *point as u64,
+                    distance_km: angle * RADIUS_KM,
+                });
             }
         }
         matches.inside.sort_by_key(|found| found.point);
         matches
+    }
+
+    /// Each point that has sites, and how many.
+    pub fn points(&self) -> impl Iterator<Item = (usize, u32)> {
+        self.inside.chunk_by(|a, b| a.point == b.point).map(|same| (same[0].point as usize, same.len() as u32))
     }
 
     /// The name and distance columns for rows with these matches.
@@ -58,68 +65,90 @@ impl Matches {
     }
 }
 
-struct Index<'a> {
-    mesh: &'a Mesh,
-    /// A lattice needs none.
-    tree: Option<Tree>,
+/// The nearest point so far, other than `except`, and the angle to it. Of equals, it is the first.
+struct Search {
+    at: (f64, f64),
+    except: Option<usize>,
+    angle: f64,
+    point: usize,
 }
 
-impl<'a> Index<'a> {
-    fn new(mesh: &'a Mesh) -> Self {
-        Self { mesh, tree: (!matches!(mesh, Mesh::Lattice { .. })).then(|| Tree::new(mesh)) }
+impl Search {
+    fn new(at: (f64, f64), except: Option<usize>) -> Self {
+        Self { at, except, angle: f64::INFINITY, point: 0 }
     }
 
-    /// The nearest point other than `except`, and the angle to it. Of equals, it is the first.
-    fn nearest(&self, at: (f64, f64), except: Option<usize>) -> Option<(usize, f64)> {
-        let mut best = (f64::INFINITY, 0);
-        let mut offer = |point: usize| {
-            let candidate = (angle_between(at, self.mesh.position(point)), point);
-            if candidate < best && Some(point) != except {
-                best = candidate;
-            }
-            best.0
-        };
-        if let Mesh::Lattice { latitudes, longitudes } = self.mesh {
-            // The nearest point is in the nearest column, and no further north or south than any other is away.
-            let column = least(longitudes.iter().map(|longitude| wrapped(longitude - at.1).abs()))?;
-            let gaps = latitudes.iter().map(|latitude| (latitude - at.0).abs());
-            let mut reach = offer(least(gaps.clone())? * longitudes.len() + column);
-            for (row, gap) in gaps.enumerate() {
-                if gap.to_radians() <= reach * (1.0 + 1e-9) {
-                    reach = offer(row * longitudes.len() + column);
-                }
-            }
-        } else {
-            self.tree.as_ref()?.search(at, offer);
+    /// Returns the least angle so far.
+    fn offer(&mut self, point: usize, position: (f64, f64)) -> f64 {
+        let angle = angle_between(self.at, position);
+        if (angle, point) < (self.angle, self.point) && Some(point) != self.except {
+            (self.angle, self.point) = (angle, point);
         }
-        best.0.is_finite().then_some((best.1, best.0))
+        self.angle
     }
 
-    /// Whether a position that is nearest to `point`, at this `angle`, is on the grid at all.
-    fn covers(&self, point: usize, at: (f64, f64), angle: f64) -> bool {
-        // About a metre, for a file of one point.
-        const SAME_PLACE: f64 = 2e-7;
-        let neighbours: Vec<usize> = match *self.mesh {
-            Mesh::Lattice { ref longitudes, .. } => around(point, longitudes.len(), self.mesh.len()),
-            Mesh::Curved(width, _) => around(point, width, self.mesh.len()),
-            _ => Vec::new(),
-        };
-        let points: Vec<u32> = neighbours.iter().map(|&point| point as u32).collect();
-        let cells = Cells::of(self.mesh, &points);
-        if !neighbours.is_empty() && cells.get(point).is_some() {
-            return neighbours.iter().any(|&point| cells.get(point).is_some_and(|cell| cell.contains(at)));
+    /// The nearest point is in the nearest column, and no further north or south than any other is away.
+    fn in_lattice(&mut self, latitudes: &[f64], longitudes: &[f64]) -> Option<()> {
+        let (latitude, longitude) = self.at;
+        let column = least(longitudes.iter().map(|it| wrapped(it - longitude).abs()))?;
+        let gaps = latitudes.iter().map(|it| (it - latitude).abs());
+        let mut offer = |row: usize| self.offer(row * longitudes.len() + column, (latitudes[row], longitudes[column]));
+        let mut reach = offer(least(gaps.clone())?);
+        for (row, gap) in gaps.enumerate() {
+            if gap.to_radians() <= reach * (1.0 + 1e-9) {
+                reach = offer(row);
+            }
         }
-        if let Mesh::Reduced(parallels) = self.mesh {
-            let mut in_each_row = parallels.iter().filter(|parallel| !parallel.points.is_empty()).map(|parallel| {
+        Some(())
+    }
+}
+
+/// Completes them all in one pass over the mesh.
+fn search(mesh: &Mesh, searches: &mut [Search]) {
+    if let Mesh::Lattice { latitudes, longitudes } = mesh {
+        searches.iter_mut().for_each(|search| _ = search.in_lattice(latitudes, longitudes));
+    } else if !searches.is_empty() {
+        for (first, band) in mesh.bands() {
+            let mut tree = Tree::new(&band);
+            for search in &mut *searches {
+                tree.search(search.at, search.angle, |index| search.offer(first + index, band.get(index)));
+            }
+        }
+    }
+}
+
+/// For each search that is complete, whether its position is on the grid at all.
+fn covered(mesh: &Mesh, searches: &[Search]) -> Vec<bool> {
+    // About a metre, for a file of one point.
+    const SAME_PLACE: f64 = 2e-7;
+    let by_cells = |it: &Search| if it.angle.is_finite() { is_in_a_cell(mesh, it.point, it.at) } else { Some(false) };
+    let known: Vec<_> = searches.iter().map(by_cells).collect();
+    // Without cells, a point covers what is no further off than its nearest neighbour, and a little more.
+    let doubtful = searches.iter().zip(&known).filter(|(_, known)| known.is_none());
+    let mut neighbours: Vec<_> = doubtful.map(|(it, _)| Search::new(mesh.position(it.point), Some(it.point))).collect();
+    search(mesh, &mut neighbours);
+    let mut reaches = neighbours.iter().map(|it| if it.angle.is_finite() { 1.25 * it.angle } else { 0.0 });
+    let mut by_reach = |angle: f64| reaches.next().is_some_and(|reach| angle <= reach.max(SAME_PLACE));
+    searches.iter().zip(known).map(|(it, known)| known.unwrap_or_else(|| by_reach(it.angle))).collect()
+}
+
+/// Whether a position that is nearest to `point` is in a cell; `None` if that point has none.
+fn is_in_a_cell(mesh: &Mesh, point: usize, at: (f64, f64)) -> Option<bool> {
+    let candidates: Vec<u64> = match mesh {
+        Mesh::Lattice { longitudes, .. } => around(point, longitudes.len(), mesh.len()),
+        Mesh::Reduced(parallels) => {
+            let in_each_row = parallels.iter().filter(|parallel| !parallel.points.is_empty()).map(|parallel| {
                 let steps =
                     ((at.1 - parallel.first_longitude) / parallel.spacing + 0.5).rem_euclid(360.0 / parallel.spacing);
-                parallel.points.start + (steps as usize).min(parallel.points.len() - 1)
+                (parallel.points.start + (steps as usize).min(parallel.points.len() - 1)) as u64
             });
-            return in_each_row.any(|point| cells.get(point).is_some_and(|cell| cell.contains(at)));
+            in_each_row.collect()
         }
-        // Without cells, a point covers what is no further off than its nearest neighbour, and a little more.
-        angle <= self.nearest(self.mesh.position(point), Some(point)).map_or(0.0, |(_, gap)| 1.25 * gap).max(SAME_PLACE)
-    }
+        _ => around(point, mesh.curved_width()?, mesh.len()),
+    };
+    let cells = Cells::of(mesh, &candidates);
+    let has_it = |&point: &u64| cells.get(point as usize).is_some_and(|cell| cell.contains(at));
+    (matches!(mesh, Mesh::Reduced(_)) || cells.get(point).is_some()).then(|| candidates.iter().any(has_it))
 }
 
 /// The place of the least value.
@@ -128,10 +157,10 @@ fn least(values: impl Iterator<Item = f64>) -> Option<usize> {
 }
 
 /// A point of a grid and those next to it.
-fn around(point: usize, width: usize, count: usize) -> Vec<usize> {
+fn around(point: usize, width: usize, count: usize) -> Vec<u64> {
     let near = |index: usize, length: usize| index.saturating_sub(1)..(index + 2).min(length);
     near(point / width, count / width)
-        .flat_map(|row| near(point % width, width).map(move |column| row * width + column))
+        .flat_map(|row| near(point % width, width).map(move |column| (row * width + column) as u64))
         .collect()
 }
 

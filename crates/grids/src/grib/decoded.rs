@@ -1,21 +1,20 @@
 //! Reads the rows of a field, and keeps a large field that cannot be read in parts for its other bands.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use table::Column;
+use table::{Column, Memo};
 
 use super::field::Field;
 use super::layout::Picks;
+use crate::Result;
 use crate::archive::Member;
-use crate::error::{contained, content};
-use crate::memo::Memo;
-use crate::{Error, Result};
+use crate::error::contained;
 
 /// The fields that are kept have up to this many points together.
 pub(super) const KEPT_POINTS: usize = 48 << 20;
 
-/// Decoded fields, by their member and their place in it.
-pub(super) type Kept = Memo<(usize, u64), OnceLock<std::result::Result<Column, String>>>;
+/// Decoded fields with their numbers of points, by their member and their place in it.
+pub(super) type Kept = Memo<(usize, u64), (Column, usize)>;
 
 /// A function that reads the `picks` of `field`. With `kept`, the field is decoded once for all its bands.
 pub(super) fn reader(
@@ -35,14 +34,8 @@ pub(super) fn reader(
             let stored = match &kept {
                 None => data.read(&member.blob, &grid, picks.stored.clone())?,
                 Some(kept) => {
-                    let slot = kept.get_or_make(place, grid.points(), || Ok::<_, Error>(OnceLock::new()))?;
-                    let whole = slot.get_or_init(|| {
-                        data.read(&member.blob, &grid, 0..grid.points()).map_err(|error| error.to_string())
-                    });
-                    whole
-                        .as_ref()
-                        .map_err(|cause| content!("{cause}"))?
-                        .slice(picks.stored.start, picks.stored.len())?
+                    let whole = || data.read(&member.blob, &grid, 0..grid.points()).map(|it| (it, grid.points()));
+                    kept.get_or_make(place, whole)?.0.slice(picks.stored.start, picks.stored.len())?
                 }
             };
             Ok(if let Some(order) = &picks.order { stored.take(order)? } else { stored })

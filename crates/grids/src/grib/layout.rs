@@ -5,14 +5,13 @@ use std::sync::{Arc, OnceLock};
 
 use arrow_array::{Float64Array, Int64Array, UInt32Array};
 use store::{Digest, Object};
-use table::{Column, ColumnType, Field as TableField, Pattern, Role, Slice};
+use table::{Column, ColumnType, Field as TableField, Memo, Pattern, Role, Slice};
 
 use super::grid::{Grid, Shape};
 use super::grid_file;
 use crate::columns::{self, LATITUDE, LONGITUDE};
 use crate::error::content;
-use crate::geo::{Matches, Mesh, Positions};
-use crate::memo::Memo;
+use crate::geo::{Matches, Mesh, NOWHERE};
 use crate::{Geometry, GridExtent, Outline, Result, Selection};
 
 /// The index of a point in an unstructured grid.
@@ -58,12 +57,12 @@ pub(super) struct Picks {
 impl Layout {
     /// Files of one grid share its layout, so that its positions are worked out once.
     pub fn of(grid: &Arc<Grid>, selection: &Selection) -> Result<Arc<Self>> {
-        static KNOWN: Memo<Digest, Layout> = Memo::new(8 << 20);
+        static KNOWN: Memo<Digest, Layout> = Memo::new(8 << 20, |layout| layout.grid.points());
         let grid_file = selection.grid_file.clone().filter(|_| matches!(grid.shape, Shape::Unstructured { .. }));
         let version = grid_file.as_ref().and_then(|path| Object::at(path.as_ref()).ok());
         let identity =
             Digest::of_json(&(grid.digest, selection.area, &selection.sites, selection.geometry, &grid_file, version));
-        KNOWN.get_or_make(identity, grid.points(), || {
+        KNOWN.get_or_make(identity, || {
             let (grid, geometry) = (grid.clone(), selection.geometry);
             let mut layout = Self { grid, identity, grid_file, geometry, mesh: OnceLock::new(), chosen: Chosen::All };
             if layout.grid_file.is_some() || selection.area.is_some() || !selection.sites.is_empty() {
@@ -124,15 +123,15 @@ impl Layout {
     }
 
     /// The point of each of some rows.
-    fn points(&self, band: Range<usize>) -> Vec<u32> {
+    fn points(&self, band: Range<usize>) -> Vec<u64> {
         match &self.chosen {
-            Chosen::All => (band.start as u32..band.end as u32).collect(),
+            Chosen::All => (band.start as u64..band.end as u64).collect(),
             Chosen::Box { rows, columns } => {
                 let width = self.grid.size().map_or(0, |(width, _)| width);
                 let rows = rows[band.start / columns.len()..band.end / columns.len()].iter();
-                rows.flat_map(|row| columns.iter().map(move |column| (row * width + column) as u32)).collect()
+                rows.flat_map(|row| columns.iter().map(move |column| (row * width + column) as u64)).collect()
             }
-            Chosen::Listed(points) => points[band].to_vec(),
+            Chosen::Listed(points) => points[band].iter().map(|&point| point.into()).collect(),
             Chosen::Sites(matches) => matches.inside[band].iter().map(|found| found.point).collect(),
         }
     }
@@ -147,9 +146,9 @@ impl Layout {
     }
 
     pub fn extent(&self) -> Result<GridExtent> {
-        let (latitudes, longitudes) = if self.has_positions() { self.mesh()?.extent() } else { Default::default() };
+        let extent = if self.has_positions() { self.mesh()?.extent() } else { NOWHERE };
         let shape = self.grid.size().map_or(vec![self.grid.points()], |(columns, rows)| vec![rows, columns]);
-        Ok(GridExtent::new(self.grid.name, shape, &latitudes, &longitudes))
+        Ok(GridExtent::new(self.grid.name, shape, extent))
     }
 
     /// Tells `outline` which sites the grid has, and why it may have no rows.
@@ -157,9 +156,8 @@ impl Layout {
         if let Chosen::Sites(matches) = &self.chosen {
             outline.add_sites(matches);
         }
-        if let Some((latitudes, longitudes)) = (self.rows() == 0).then(|| self.mesh().ok().map(Mesh::extent)).flatten()
-        {
-            outline.leave_out_grid(&latitudes, &longitudes);
+        if let Some(extent) = (self.rows() == 0).then(|| self.mesh().ok().map(Mesh::extent)).flatten() {
+            outline.leave_out_grid(extent);
         }
         if !self.has_positions() {
             outline.add_note(
@@ -170,7 +168,7 @@ impl Layout {
 
     /// Adds the columns that say where the rows of a band are.
     pub fn add_places(self: &Arc<Self>, slice: &mut Slice, band: Range<usize>) {
-        let mut share = |key: &'static str, make: fn(&Self, &str, &[u32]) -> Result<Column>| {
+        let mut share = |key: &'static str, make: fn(&Self, &str, &[u64]) -> Result<Column>| {
             let (layout, band) = (self.clone(), band.clone());
             slice.share(key.into(), Digest::of_json(&(self.identity, &band)).into(), move || {
                 make(&layout, key, &layout.points(band.clone()))
@@ -178,7 +176,7 @@ impl Layout {
         };
         if self.is_unstructured() {
             share(CELL, |_, _, points| {
-                Ok(Column::each(Int64Array::from_iter_values(points.iter().map(|&point| point.into()))))
+                Ok(Column::each(Int64Array::from_iter_values(points.iter().map(|&point| point as i64))))
             });
         }
         if !self.has_positions() {
@@ -193,11 +191,7 @@ impl Layout {
         let Some((latitudes, longitudes, width)) = self.lattice() else {
             for key in [LATITUDE, LONGITUDE] {
                 share(key, |layout, key, points| {
-                    let (mesh, is_latitude) = (layout.mesh()?, key == LATITUDE);
-                    let positions = points.iter().map(|&point| mesh.position(point as usize));
-                    Ok(Column::each(Positions::array(
-                        positions.map(|it| if is_latitude { it.0 } else { it.1 }).collect(),
-                    )))
+                    Ok(Column::each(layout.mesh()?.positions(points).array(key == LATITUDE)))
                 });
             }
             if let Chosen::Sites(matches) = &self.chosen {
@@ -245,12 +239,12 @@ impl Layout {
             let aligned = |places: &[usize], index: usize| places.get(index).copied().unwrap_or(index);
             for place in &mut places {
                 let (row, column) = (*place as usize / width, *place as usize % width);
-                *place = grid.place(aligned(&alignment.rows, row), aligned(&alignment.columns, column), size) as u32;
+                *place = grid.place(aligned(&alignment.rows, row), aligned(&alignment.columns, column), size) as u64;
             }
         }
-        let (first, last) = places.iter().fold((u32::MAX, 0), |(first, last), &it| (first.min(it), last.max(it)));
-        places.iter_mut().for_each(|place| *place -= first);
-        Picks { stored: first as usize..last as usize + 1, order: Some(places.into()) }
+        let (first, last) = places.iter().fold((u64::MAX, 0), |(first, last), &it| (first.min(it), last.max(it)));
+        let order = UInt32Array::from_iter_values(places.iter().map(|place| (place - first) as u32));
+        Picks { stored: first as usize..last as usize + 1, order: Some(order) }
     }
 }
 
@@ -262,9 +256,7 @@ fn choose(mesh: &Mesh, selection: &Selection) -> Chosen {
             rows: (0..latitudes.len()).filter(|&row| area.has_latitude(latitudes[row])).collect(),
             columns: (0..longitudes.len()).filter(|&column| area.has_longitude(longitudes[column])).collect(),
         },
-        (Some(area), _) => {
-            Chosen::Listed((0..mesh.len() as u32).filter(|&point| area.has(mesh.position(point as usize))).collect())
-        }
+        (Some(area), _) => Chosen::Listed(mesh.within(area).into_iter().flatten().map(|point| point as u32).collect()),
     }
 }
 

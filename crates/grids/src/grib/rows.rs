@@ -44,7 +44,7 @@ pub(crate) fn index(members: Vec<Member>, selection: &Selection, outline: &mut O
         grids: Grids::default(),
         fields: Vec::new(),
         slices: Vec::new(),
-        kept: Arc::new(Kept::new(KEPT_POINTS)),
+        kept: Arc::new(Kept::new(KEPT_POINTS, |(_, points)| *points)),
         only_coordinates: false,
     };
     let fields = rows.scan(selection, outline)?;

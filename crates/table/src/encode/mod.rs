@@ -5,10 +5,10 @@
 
 mod dictionary;
 mod hybrid;
+mod identity;
 mod levels;
 mod pages;
 mod plain;
-mod remembered;
 mod shift;
 mod statistics;
 
@@ -20,10 +20,12 @@ use arrow_select::filter::filter;
 use parquet::column::page::Page;
 use parquet::file::statistics::Statistics;
 
-pub(crate) use self::remembered::Identity;
-use self::remembered::Remembered;
+pub(crate) use self::identity::Identity;
 pub(crate) use self::shift::shifted;
-use crate::{Column, ColumnType, Result};
+use crate::{Column, ColumnType, Memo, Result};
+
+/// Each column remembers chunks of up to this size together.
+const REMEMBERED_BYTES: usize = 64 << 20;
 
 /// The rows that one or more slices give to a column chunk.
 pub(crate) struct Segment {
@@ -67,14 +69,15 @@ pub(crate) struct ColumnEncoder {
     stored: ColumnType,
     /// Whether floats may have the byte-stream-split encoding.
     may_split: bool,
-    remembered: Remembered,
+    remembered: Memo<u128, Chunk>,
 }
 
 impl ColumnEncoder {
     pub fn new(kind: ColumnType, may_split: bool) -> Self {
         use ColumnType::*;
         let stored = if matches!(kind, Int8 | Int16 | UInt8 | UInt16) { Int32 } else { kind };
-        Self { stored, may_split, remembered: Remembered::default() }
+        let bytes = |chunk: &Chunk| chunk.pages.iter().map(|(page, _)| page.buffer().len()).sum();
+        Self { stored, may_split, remembered: Memo::new(REMEMBERED_BYTES, bytes) }
     }
 
     pub fn encode(&self, segments: Vec<Segment>) -> Result<Arc<Chunk>> {
@@ -86,7 +89,7 @@ impl ColumnEncoder {
 
     /// Asks for the segments only if no chunk with this identity is remembered.
     pub fn encode_once(&self, identity: u128, segments: impl FnOnce() -> Result<Vec<Segment>>) -> Result<Arc<Chunk>> {
-        self.remembered.get_or_encode(identity, || self.encode_anew(&segments()?))
+        self.remembered.get_or_make(identity, || self.encode_anew(&segments()?))
     }
 
     fn encode_anew(&self, segments: &[Segment]) -> Result<Chunk> {

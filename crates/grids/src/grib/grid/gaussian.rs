@@ -2,23 +2,23 @@
 
 use std::f64::consts::PI;
 
+use table::Memo;
+
 use crate::Result;
 use crate::error::content;
-use crate::memo::Memo;
 
 /// The finest grid in use has 8,000 parallels between a pole and the equator.
 const MAX_PARALLELS: u64 = 16_000;
 
 /// `count` latitudes of the grid with `parallels` of them in each hemisphere, from the one nearest `first` on.
 pub(super) fn latitudes(parallels: u64, first: f64, count: usize, is_northward: bool) -> Result<Vec<f64>> {
-    static KNOWN: Memo<u64, Vec<f64>> = Memo::new(1 << 16);
+    static KNOWN: Memo<u64, Vec<f64>> = Memo::new(1 << 17, Vec::len);
     if !(1..=MAX_PARALLELS).contains(&parallels) {
         return Err(content!(
             "its Gaussian grid has {parallels} parallels in a hemisphere, and the limit is {MAX_PARALLELS}"
         ));
     }
-    let all = KNOWN
-        .get_or_make(parallels, parallels as usize, || Ok::<_, crate::Error>(north_to_south(parallels as usize)))?;
+    let all = KNOWN.get_or_make(parallels, || Ok::<_, crate::Error>(north_to_south(parallels as usize)))?;
     let sign = if is_northward { -1.0 } else { 1.0 };
     let gap = |row: &usize| (sign * all[*row] - first).abs();
     let start = (0..all.len()).min_by(|a, b| gap(a).total_cmp(&gap(b))).unwrap_or(0);

@@ -5,10 +5,12 @@ mod edition2;
 mod gaussian;
 mod shapes;
 
+use std::sync::Arc;
+
 use store::Digest;
 
 use crate::Result;
-use crate::geo::{Mesh, Parallel, Positions, Projection, Rotation};
+use crate::geo::{Chart, Mesh, Parallel, Positions, Projection, Rotation};
 
 #[derive(Debug)]
 pub(super) struct Grid {
@@ -115,24 +117,28 @@ impl Grid {
                 Mesh::Lattice { latitudes: latitudes.clone(), longitudes: longitudes.clone() }
             }
             Shape::Reduced(parallels) => Mesh::Reduced(parallels.clone()),
-            Shape::Projected { definition, first, steps, columns, .. } => {
+            &Shape::Projected { ref definition, first, steps, columns, rows } => {
                 let projection = Projection::new(definition)?;
-                let (x, y) = projection.coordinates(*first)?;
-                let positions = Positions::compute(self.points(), |point| {
-                    let (latitude, longitude) = projection
-                        .position(x + (point % columns) as f64 * steps.0, y + (point / columns) as f64 * steps.1);
+                let (x, y) = projection.coordinates(first)?;
+                Mesh::Charted(Arc::new(Chart::new(self.digest, [rows, columns], move |row, column| {
+                    let (latitude, longitude) =
+                        projection.position(x + column as f64 * steps.0, y + row as f64 * steps.1);
                     // The first point tells which range of longitudes the file uses.
                     (latitude, if longitude < 0.0 && first.1 >= 0.0 { longitude + 360.0 } else { longitude })
-                });
-                Mesh::Curved(*columns, positions)
+                })))
             }
             Shape::Unstructured { .. } => return Ok(None),
         };
-        let Some(rotation) = self.rotation else { return Ok(Some(mesh)) };
-        let positions = Positions::compute(mesh.len(), |point| rotation.position(mesh.position(point)));
-        Ok(Some(match self.size() {
-            Some((columns, _)) => Mesh::Curved(columns, positions),
-            None => Mesh::Scattered(positions),
+        Ok(Some(match (self.rotation, mesh) {
+            (None, mesh) => mesh,
+            (Some(rotation), Mesh::Lattice { latitudes, longitudes }) => {
+                let shape = [latitudes.len(), longitudes.len()];
+                let locate = move |row: usize, column: usize| rotation.position((latitudes[row], longitudes[column]));
+                Mesh::Charted(Arc::new(Chart::new(self.digest, shape, locate)))
+            }
+            (Some(rotation), mesh) => {
+                Mesh::Scattered(Positions::compute(mesh.len(), |point| rotation.position(mesh.position(point))))
+            }
         }))
     }
 }

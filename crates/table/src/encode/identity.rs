@@ -1,18 +1,10 @@
-//! Chunks that many row groups have, such as those of the latitudes.
-
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+//! Tells the chunks that many row groups have, such as those of the latitudes.
 
 use twox_hash::XxHash3_128;
 
+use super::Segment;
 use super::plain::{byte_arrays, fixed_width_bytes};
-use super::{Chunk, Segment};
-use crate::{Column, Result};
-
-/// Each column remembers this many chunks: enough for a few grids, or the bands of a large one,
-const MOST_CHUNKS: usize = 64;
-/// as long as they take no more memory than this.
-const MOST_BYTES: usize = 64 << 20;
+use crate::Column;
 
 /// A hash of all that decides a chunk.
 #[derive(Default)]
@@ -61,39 +53,5 @@ impl Identity {
             }
         }
         Some(identity.finish())
-    }
-}
-
-/// A chunk, which is locked while it is being encoded.
-type Slot = Arc<Mutex<Option<Arc<Chunk>>>>;
-
-/// The identity, size and slot of each chunk, the last used first.
-#[derive(Default)]
-pub(super) struct Remembered(Mutex<VecDeque<(u128, usize, Slot)>>);
-
-impl Remembered {
-    /// A thread that needs a chunk which another is encoding waits for it.
-    pub fn get_or_encode(&self, identity: u128, encode: impl FnOnce() -> Result<Chunk>) -> Result<Arc<Chunk>> {
-        let entries = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let slot = {
-            let mut entries = entries();
-            let known = entries.iter().position(|entry| entry.0 == identity).and_then(|place| entries.remove(place));
-            entries.truncate(MOST_CHUNKS - 1);
-            entries.push_front_mut(known.unwrap_or((identity, 0, Slot::default()))).2.clone()
-        };
-        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(chunk) = &*slot {
-            return Ok(chunk.clone());
-        }
-        let chunk = slot.insert(Arc::new(encode()?)).clone();
-        let mut total = 0;
-        entries().retain_mut(|(known, bytes, _)| {
-            if *known == identity {
-                *bytes = chunk.pages.iter().map(|(page, _)| page.buffer().len()).sum();
-            }
-            total += *bytes;
-            total <= MOST_BYTES || *known == identity
-        });
-        Ok(chunk)
     }
 }
