@@ -6,6 +6,7 @@ import random
 import re
 import resource
 import shutil
+import struct
 import zipfile
 
 import netCDF4
@@ -15,7 +16,7 @@ import rainfall
 import zarr
 from gribs import T2M, message
 from harness import REJECTED, command, run
-from netcdfs import cube
+from netcdfs import cube, save
 from specimens import CORPORA
 
 COPIES = 500
@@ -107,15 +108,27 @@ def test_past_a_limit(make, tmp_path, out):
     assert summary["rows"] == 6 and re.search("limit|exceeds", summary["rejected"][0]["message"])
 
 
-@pytest.mark.parametrize(("version", "codec"), [(2, numcodecs.Zstd()), (3, numcodecs.Zstd()), (2, numcodecs.GZip(9))])
+@pytest.mark.parametrize(
+    ("version", "codec"), [(2, numcodecs.Zstd()), (3, numcodecs.Zstd()), (2, numcodecs.GZip(9)), (2, numcodecs.Blosc())]
+)
 def test_a_chunk_that_unpacks_to_more_than_it_holds(version, codec, tmp_path, out):
     encoding = {"v": {"compressors": codec}} if version == 2 else {}
     cube().to_zarr(tmp_path / "a.zarr", zarr_format=version, encoding=encoding)
     (chunk,) = (path for path in (tmp_path / "a.zarr/v").rglob("0*") if path.is_file())
-    chunk.write_bytes(bytes(codec.encode(bytes(16 << 20))) * 300)
+    chunk.write_bytes(bytes(codec.encode(bytes(16 << 20))) * (1 if codec.codec_id == "blosc" else 300))
     assert re.search(
         "too small|more than its 144 bytes", capped(command(tmp_path, out), REJECTED)["rejected"][0]["message"]
     )
+
+
+def test_an_archive_of_very_many_members(tmp_path, out):
+    """Comparing each with all others would pass the cap on time."""
+    times = {"time": ("time", [0.125], {"units": "hours since 2000-01-01"})}
+    content = save(cube(times=[0]).assign_coords(times), tmp_path / "a.nc", format="NETCDF3_CLASSIC").read_bytes()
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for hour in range(25_000):
+            archive.writestr(f"{hour}.nc", content.replace(struct.pack(">d", 0.125), struct.pack(">d", hour)))
+    assert capped(command(tmp_path / "a.zip", out), 0)["rows"] == 9 * 25_000
 
 
 def test_a_transcription_that_is_nested_deeply(tmp_path, out):

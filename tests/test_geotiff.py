@@ -1,14 +1,18 @@
 """A GeoTIFF gives the values that rasterio reads, at the centres of its pixels."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
 import rasterio
-from harness import REJECTED, load
+from harness import REJECTED, command, load, missing, run
 from pyproj import Transformer
 from rasterio.transform import Affine
+from test_places import rings
 
 DEGREES = Affine(0.25, 0, -3, 0, -0.5, 55)
+UTM, TO_DEGREES = Affine(30, 0, 6e5, 0, -30, 57e5), Transformer.from_crs(32630, 4326, always_xy=True)
 VALUES = np.arange(2 * 37 * 41).reshape(2, 37, 41) % 120
 
 
@@ -85,11 +89,46 @@ def test_a_turned_image(tmp_path, out):
     assert_matches(load(path, out), path)
 
 
+def numbered(path, rows, columns, **profile):
+    """An image in UTM whose pixels hold their own numbers, unless it is sparse."""
+    with rasterio.open(path, "w", "GTiff", columns, rows, 1, "EPSG:32630", UTM, "int32", **profile) as file:
+        if not profile:
+            file.write(np.arange(rows * columns, dtype="i4").reshape(1, rows, columns))
+    return path
+
+
+def test_sites_and_cells_of_a_large_projected_image(tmp_path, out):
+    """It is searched in bands of 2^20 pixels, and its cells are made 2^17 at a time."""
+    path = numbered(tmp_path / "a.tif", 1100, 1000)
+    pixels = np.array([0, 999, 2**17 - 1, 2**17, 2**20 - 1000, 2**20 - 1, 2**20, 2**20 + 999, 1_099_999])
+
+    def positions(right, down):
+        return TO_DEGREES.transform(*(UTM @ (pixels % 1000 + right, pixels // 1000 + down)))
+
+    sites = "".join(f"{it},{lat},{lon}\n" for it, lon, lat in zip(pixels, *positions(0.9, 0.1), strict=True))
+    (tmp_path / "sites.csv").write_text(sites)
+    near = load(path, out / "sites", "--points", tmp_path / "sites.csv", "--geometry", "polygon")
+    assert near.sql("SELECT site_name::int, band_1 FROM w ORDER BY 1") == [(it, it) for it in pixels]
+    query = f"SELECT ST_AsWKB(geo_polygon) FROM w WHERE band_1 IN {pixels.tolist()} ORDER BY band_1"
+    cells = load(path, out / "all", "--geometry", "polygon").sql(query)
+    corners = np.array([positions(right, down) for right in (0, 1) for down in (0, 1)]).transpose(2, 0, 1)
+    for (wkb,), expected in zip(cells, corners, strict=True):
+        np.testing.assert_allclose(np.sort(next(rings(wkb))[:4], 0), np.sort(expected, 0), rtol=0, atol=1e-7)
+    assert near.sql(query) == cells
+
+
+def test_the_positions_of_a_projected_image_are_never_all_in_memory(tmp_path, out):
+    """Those of its 12 million pixels would take 192 MB."""
+    path, sites = numbered(tmp_path / "a.tif", 3000, 4000, tiled=True), tmp_path / "sites.csv"
+    sites.write_text("A,51,-1")
+    if not shutil.which("time"):
+        missing("GNU time is not installed")
+    timer = ["time", "--format=%M", *command(path, out, "--points", sites, "--direct_num_workers", 2)]
+    assert int(run(timer).stderr.split()[-1]) < 190_000
+
+
 def test_an_area_of_a_large_projected_image(tmp_path, out):
-    with rasterio.open(
-        tmp_path / "a.tif", "w", "GTiff", 1500, 1500, 1, "EPSG:32630", Affine(30, 0, 6e5, 0, -30, 57e5), "int32"
-    ) as file:
-        file.write(np.arange(1500 * 1500, dtype="i4").reshape(1, 1500, 1500))
+    numbered(tmp_path / "a.tif", 1500, 1500)
     totals = "SELECT count(*), sum(band_1) FROM w"
     inside = " WHERE latitude BETWEEN 51.1 AND 51.3 AND longitude BETWEEN -1.4 AND -1.3"
     expected = load(tmp_path / "a.tif", out / "all").one(totals + inside)

@@ -49,6 +49,22 @@ def test_files_of_several_row_groups(layout, tmp_path, out):
     assert_equals(load(path, out).arrow(), xr.load_dataset(path))
 
 
+def test_deflated_chunks_of_any_shape(tmp_path, out):
+    """Some are never written, overhang the array or are big-endian, and a selection cuts through them."""
+    dice, shape = np.random.default_rng(1), (7, 11, 13)
+    axes = cube(np.arange(11), np.arange(13), pd.date_range("2020-01-01", periods=7, freq="h")).drop_vars("v")
+    with netCDF4.Dataset(path := save(axes, tmp_path / "a.nc", unlimited_dims=["time"]), "a") as file:
+        for number, kind in enumerate(["<f4", "<f8", "<i2", "<u4", "<i8", "u1", ">f4"] * 9):
+            how = {"chunksizes": dice.integers(1, (9, 12, 14)), "endian": "big" if ">" in kind else "native"}
+            variable = file.createVariable(f"v{number}", kind, list(axes.dims), "zlib", fill_value=99, **how)
+            written = slice(*[(0, 7), (0, 7), (3, 7), (0, 4)][number % 4])
+            variable[written] = dice.integers(0, np.iinfo(kind[-2:].replace("f", "i")).max // 2, shape)[written]
+    whole = xr.load_dataset(path)
+    assert_equals(load(path, out / "whole").arrow(), whole)
+    part = load(path, out / "part", "--area", 9, 1, 1, 11, "--start_date", "2020-01-01T01")
+    assert_equals(part.arrow(), whole.isel(time=slice(1, 7), latitude=slice(1, 10), longitude=slice(1, 12)))
+
+
 @pytest.mark.parametrize(
     ("kind", "attributes"),
     [

@@ -5,6 +5,7 @@
 
 mod archive;
 mod cf;
+mod codecs;
 pub mod columns;
 mod contents;
 mod error;

@@ -41,6 +41,8 @@ pub struct Outline {
     pub left_out: Option<String>,
     /// What the user should know.
     pub notes: Vec<String>,
+    /// The place of each of the fields, by its key.
+    places: foldhash::HashMap<Arc<str>, usize>,
     /// For each site, whether some grid of the file has it.
     sites: BTreeMap<Arc<str>, bool>,
 }
@@ -48,10 +50,11 @@ pub struct Outline {
 impl Outline {
     /// Adds a column, or widens the one that has its key.
     pub(crate) fn add_field(&mut self, field: Field) -> Result<()> {
-        if let Some(known) = self.fields.iter_mut().find(|known| known.key == field.key) {
+        if let Some(known) = self.places.get(&field.key).map(|&place| &mut self.fields[place]) {
             let conflict = || content!("its column {} is both {} and {}", field.key, known.kind, field.kind);
             known.kind = known.kind.widen(field.kind).ok_or_else(conflict)?;
         } else if self.fields.len() < MAX_COLUMNS {
+            self.places.insert(field.key.clone(), self.fields.len());
             self.fields.push(field);
         } else {
             return Err(content!("{}", SchemaError::TooWide));
@@ -71,7 +74,7 @@ impl Outline {
     }
 
     pub(crate) fn add_note(&mut self, note: &str) {
-        if !self.notes.iter().any(|known| known == note) {
+        if self.notes.last().is_none_or(|last| last != note) {
             self.notes.push(note.to_owned());
         }
     }
@@ -83,8 +86,9 @@ impl Outline {
         }
     }
 
-    /// Notes the sites that no grid of the file has.
-    pub(crate) fn conclude_sites(&mut self) {
+    /// Notes the sites that no grid of the file has, and drops what only the making needed.
+    pub(crate) fn conclude(&mut self) {
+        self.places = Default::default();
         let outside: Vec<_> =
             std::mem::take(&mut self.sites).into_iter().filter(|(_, is_in)| !is_in).map(|(site, _)| site).collect();
         if !outside.is_empty() {

@@ -1,5 +1,6 @@
 //! An opened source of any format.
 
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use store::{Blob, Content, Digest, Tree};
@@ -49,7 +50,7 @@ impl Source {
             if !datasets.is_empty() {
                 parts.push(Box::new(cf::index(datasets, selection, &mut outline)?));
             }
-            outline.conclude_sites();
+            outline.conclude();
             Ok(Self { outline, parts, unpacked_bytes })
         })
     }
@@ -113,17 +114,25 @@ impl Found<'_> {
     /// Returns how many bytes were unpacked.
     fn add_file(&mut self, blob: &Blob) -> Result<u64> {
         blob.prefetch_start(false);
-        let mut members = archive::unwrap(blob)?;
+        let members = archive::unwrap(blob)?;
         let unpacked = Wrapping::of(blob)?.map_or(0, |_| members.iter().map(|member| member.blob.size()).sum());
-        while let Some(root) =
-            members.iter().filter_map(|it| store_root(&it.name)).min_by_key(|root| root.len()).map(str::to_owned)
-        {
-            let inside = members.extract_if(.., |member| member.name.starts_with(&root));
-            let tree = Tree::of_blobs(inside.map(|member| (member.name[root.len()..].to_owned(), member.blob)));
-            let name = root.trim_end_matches('/');
-            self.add_store(name, Arc::new(tree)).map_err(|error| Member::blame(name, error))?;
-        }
+        let roots: HashSet<_> = members.iter().filter_map(|it| store_root(&it.name)).map(str::to_owned).collect();
+        let (mut stores, mut files) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         for member in members {
+            let mut folders = [0].into_iter().chain(member.name.match_indices('/').map(|(slash, _)| slash + 1));
+            match folders.find_map(|end| roots.get(&member.name[..end])) {
+                Some(root) => stores
+                    .entry((root.len(), root))
+                    .or_default()
+                    .push((member.name[root.len()..].to_owned(), member.blob)),
+                None => files.push(member),
+            }
+        }
+        for ((_, root), inside) in stores {
+            let name = root.trim_end_matches('/');
+            self.add_store(name, Arc::new(Tree::of_blobs(inside))).map_err(|error| Member::blame(name, error))?;
+        }
+        for member in files {
             let name = member.name.clone();
             self.add_member(member).map_err(|error| Member::blame(&name, error))?;
         }

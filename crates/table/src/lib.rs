@@ -15,6 +15,7 @@ mod error;
 mod file;
 mod memo;
 mod reader;
+mod row_group;
 mod schema;
 mod slice;
 mod stored;

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-/// Enough for a few grids, or the bands of a large one.
-const MOST_ENTRIES: usize = 64;
+/// Few enough to go through at each look-up.
+const MOST_ENTRIES: usize = 512;
 
 /// A result, which is locked while it is being made.
 type Slot<V> = Arc<Mutex<Option<Arc<V>>>>;
@@ -17,7 +17,7 @@ pub struct Memo<K, V> {
     weigh: fn(&V) -> usize,
 }
 
-impl<K: PartialEq, V> Memo<K, V> {
+impl<K: Clone + PartialEq, V> Memo<K, V> {
     /// An empty one.
     pub const fn new(most_weight: usize, weigh: fn(&V) -> usize) -> Self {
         Self { entries: Mutex::new(VecDeque::new()), most_weight, weigh }
@@ -25,29 +25,50 @@ impl<K: PartialEq, V> Memo<K, V> {
 
     /// The result under `key`. A thread that needs one which another is making waits, so `make` must not use Rayon.
     pub fn get_or_make<E>(&self, key: K, make: impl FnOnce() -> Result<V, E>) -> Result<Arc<V>, E> {
-        let slot = {
-            let mut entries = lock(&self.entries);
-            let known = entries.iter().position(|entry| entry.0 == key).and_then(|place| entries.remove(place));
-            entries.truncate(MOST_ENTRIES - 1);
-            entries.push_front_mut(known.unwrap_or_else(|| (key, 0, Slot::default()))).2.clone()
-        };
+        let slot = self.put_first(key.clone(), None);
         let mut result = lock(&slot);
         if let Some(known) = &*result {
             return Ok(known.clone());
         }
-        let (made, mut total) = (result.insert(Arc::new(make()?)), 0);
-        lock(&self.entries).retain_mut(|(_, weight, other)| {
-            let is_new = Arc::ptr_eq(other, &slot);
-            if is_new {
-                *weight = (self.weigh)(made);
-            }
-            total += *weight;
-            total <= self.most_weight || is_new || *weight == 0
-        });
+        let made = result.insert(Arc::new(make()?));
+        self.put_first(key, Some(((self.weigh)(made), slot.clone())));
         Ok(made.clone())
+    }
+
+    /// Makes the key the last used, and drops what there is then no room for.
+    fn put_first(&self, key: K, made: Option<(usize, Slot<V>)>) -> Slot<V> {
+        let mut entries = lock(&self.entries);
+        let known = entries.iter().position(|entry| entry.0 == key).and_then(|place| entries.remove(place));
+        // A result that is still to be made counts like the last, so that a full memo does not grow meanwhile.
+        let awaited = || (entries.front().map_or(0, |last| last.1), Slot::default());
+        let (weight, slot) = made.or(known.map(|(_, weight, slot)| (weight, slot))).unwrap_or_else(awaited);
+        let mut total = weight;
+        entries.truncate(MOST_ENTRIES - 1);
+        entries.retain(|entry| {
+            total += entry.1;
+            total <= self.most_weight
+        });
+        entries.push_front_mut((key, weight, slot)).2.clone()
     }
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_was_used_longest_ago_makes_room_and_a_failure_is_not_kept() {
+        let (memo, mut made) = (Memo::new(6, |weight: &usize| *weight), String::new());
+        assert!(memo.get_or_make('a', || Err("failed")).is_err());
+        for (key, weight) in [('a', 2), ('b', 2), ('c', 2), ('a', 2), ('d', 2), ('a', 2), ('b', 2), ('e', 9), ('e', 9)]
+        {
+            let found = memo.get_or_make(key, || Ok::<_, ()>((made.push(key), weight).1));
+            assert_eq!(*found.unwrap(), weight);
+        }
+        assert_eq!(made, "abcdbe");
+    }
 }

@@ -1,6 +1,7 @@
 //! Some rows of a table, as a reader hands them over.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::{Column, Error, Result, SourceError};
@@ -17,9 +18,11 @@ pub(crate) enum Supply {
     Ready(Column),
     Deferred(Reader),
     Shared(u128, Reader),
+    SharedByRows(u128, Maker),
 }
 
 type Reader = Box<dyn Fn() -> std::result::Result<Column, SourceError> + Send + Sync>;
+type Maker = Box<dyn Fn(Range<usize>) -> std::result::Result<Column, SourceError> + Send + Sync>;
 
 impl Slice {
     /// A slice of `rows` rows, without columns.
@@ -57,6 +60,16 @@ impl Slice {
         self.columns.push((key, Supply::Shared(identity, Box::new(move || make().map_err(Into::into)))));
     }
 
+    /// Like [`share`](Self::share), for a column of which any range of rows can be made. Large ones are made in parts.
+    pub fn share_by_rows<E: Into<SourceError>>(
+        &mut self,
+        key: Arc<str>,
+        identity: u128,
+        make: impl Fn(Range<usize>) -> std::result::Result<Column, E> + Send + Sync + 'static,
+    ) {
+        self.columns.push((key, Supply::SharedByRows(identity, Box::new(move |rows| make(rows).map_err(Into::into)))));
+    }
+
     /// Reads the columns one by one.
     pub fn columns(&self) -> impl Iterator<Item = Result<(&str, Cow<'_, Column>)>> {
         self.columns.iter().map(|(key, supply)| Ok((&**key, supply.read(self.rows)?)))
@@ -77,7 +90,7 @@ impl Slice {
         const BYTES_PER_COLUMN: usize = 300;
         const BYTES_PER_VALUE: usize = 4;
         let values = |supply: &Supply| match supply {
-            Supply::Ready(Column::Pattern(_)) | Supply::Shared(..) => 0,
+            Supply::Ready(Column::Pattern(_)) | Supply::Shared(..) | Supply::SharedByRows(..) => 0,
             _ => self.rows,
         };
         self.columns.iter().map(|(_, supply)| BYTES_PER_COLUMN + BYTES_PER_VALUE * values(supply)).sum()
@@ -85,10 +98,18 @@ impl Slice {
 }
 
 impl Supply {
+    pub(crate) fn identity(&self) -> Option<u128> {
+        match self {
+            Self::Shared(identity, _) | Self::SharedByRows(identity, _) => Some(*identity),
+            _ => None,
+        }
+    }
+
     pub(crate) fn read(&self, rows: usize) -> Result<Cow<'_, Column>> {
         let column = match self {
             Self::Ready(column) => Cow::Borrowed(column),
             Self::Deferred(read) | Self::Shared(_, read) => Cow::Owned(read().map_err(Error::Source)?),
+            Self::SharedByRows(_, make) => Cow::Owned(make(0..rows).map_err(Error::Source)?),
         };
         if !column.fits(rows) {
             return Err(Error::Mismatch(format!("a column does not have the {rows} rows of its slice")));

@@ -1,18 +1,16 @@
 //! Gathers slices into row groups, and encodes their columns on all threads.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::collections::hash_map::Entry;
 use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
 
-use crate::encode::{Chunk, ColumnEncoder, Identity, Segment};
+use crate::encode::{Chunk, Encoder};
 use crate::file::{FileLayout, ParquetFile};
-use crate::slice::Supply;
-use crate::{Column, Error, Result, Schema, Slice};
+use crate::row_group::{Places, RowGroup};
+use crate::{Result, Schema, Slice};
 
 /// Small slices are gathered until a row group has this many rows,
 const GROUP_ROWS: usize = 1_000_000;
@@ -28,8 +26,8 @@ const BATCH_GROUPS: usize = 8;
 /// What the Parquet files of one table share: the schema, and patterns that are already encoded.
 pub struct Format {
     layout: FileLayout,
-    places: foldhash::HashMap<Arc<str>, usize>,
-    encoders: Vec<ColumnEncoder>,
+    places: Places,
+    encoder: Encoder,
 }
 
 impl Format {
@@ -48,7 +46,7 @@ impl Format {
         Self {
             layout: FileLayout::new(schema),
             places: fields().enumerate().map(|(place, field)| (field.key.clone(), place)).collect(),
-            encoders: fields().map(|field| ColumnEncoder::new(field.kind, may_split)).collect(),
+            encoder: Encoder::new(fields().map(|field| field.kind), may_split),
         }
     }
 }
@@ -144,84 +142,22 @@ impl<'a, W: Write + Send> Writer<'a, W> {
     /// Threads take the column chunks in file order, so few wait in memory for their turn.
     fn write_closed(&mut self) -> Result<()> {
         let closed = std::mem::take(&mut self.closed);
-        let groups = closed.iter().map(|slices| RowGroup::new(self.format, slices)).collect::<Result<Vec<_>>>()?;
-        let encoders = &self.format.encoders;
-        let (total, next) = (groups.len() * encoders.len(), AtomicUsize::new(0));
+        let groups =
+            closed.iter().map(|slices| RowGroup::new(&self.format.places, slices)).collect::<Result<Vec<_>>>()?;
+        let (encoder, columns) = (&self.format.encoder, self.format.places.len());
+        let (total, next) = (groups.len() * columns, AtomicUsize::new(0));
         let turns = Mutex::new(InOrder { file: &mut self.file, due: 0, early: BTreeMap::new() });
         let work = || loop {
             let task = next.fetch_add(1, Relaxed);
             if task >= total {
                 return Ok(());
             }
-            let (group, column) = (&groups[task / encoders.len()], task % encoders.len());
-            let chunk = match group.shared_identity(column) {
-                Some(identity) => encoders[column].encode_once(identity, || group.segments(column))?,
-                None => encoders[column].encode(group.segments(column)?)?,
-            };
+            let chunk = groups[task / columns].encode(task % columns, encoder)?;
             turns.lock().expect("no thread panics while it writes").offer(task, chunk)?;
         };
         (0..rayon::current_num_threads())
             .into_par_iter()
             .try_for_each(|_| work().inspect_err(|_| next.store(total, Relaxed)))
-    }
-}
-
-/// The slices of a row group, indexed by column.
-struct RowGroup<'a> {
-    slices: &'a [Slice],
-    /// For each column of the table, the slices that have it and its place in them.
-    holders: Vec<Vec<(usize, usize)>>,
-    /// The first row of each slice, and the number of rows.
-    starts: Vec<usize>,
-}
-
-impl<'a> RowGroup<'a> {
-    fn new(format: &Format, slices: &'a [Slice]) -> Result<Self> {
-        let mut holders = vec![Vec::<(usize, usize)>::new(); format.encoders.len()];
-        let mut starts = vec![0];
-        for (index, slice) in slices.iter().enumerate() {
-            for (place, (key, _)) in slice.columns.iter().enumerate() {
-                let column = format.places.get(key).map(|&column| &mut holders[column]);
-                column
-                    .filter(|column| column.last().is_none_or(|&(holder, _)| holder != index))
-                    .ok_or_else(|| Error::Mismatch(format!("column {key} is given twice or is not in the schema")))?
-                    .push((index, place));
-            }
-            starts.push(starts[index] + slice.rows());
-        }
-        Ok(Self { slices, holders, starts })
-    }
-
-    /// Stands for the column's chunk, if all slices that have the column share it.
-    fn shared_identity(&self, column: usize) -> Option<u128> {
-        let mut identity = Identity::default();
-        for &(index, place) in self.holders.get(column).filter(|holders| !holders.is_empty())? {
-            let Supply::Shared(shared, _) = self.slices[index].columns[place].1 else { return None };
-            identity.add_numbers(&[self.starts[index], self.starts[index + 1], self.starts[self.slices.len()]]);
-            identity.add(&shared.to_le_bytes());
-        }
-        Some(identity.finish())
-    }
-
-    fn segments(&self, column: usize) -> Result<Vec<Segment>> {
-        let (mut segments, mut row, mut made) = (Vec::new(), 0, foldhash::HashMap::default());
-        for &(index, place) in &self.holders[column] {
-            let slice = &self.slices[index];
-            Segment::absent(self.starts[index] - row).append_to(&mut segments);
-            let supply = &slice.columns[place].1;
-            let read = || supply.read(slice.rows()).map(Cow::into_owned);
-            let column = match supply {
-                Supply::Shared(identity, _) => match made.entry(*identity) {
-                    Entry::Occupied(known) => Column::clone(known.get()),
-                    Entry::Vacant(room) => room.insert(read()?).clone(),
-                },
-                _ => read()?,
-            };
-            Segment { rows: slice.rows(), column: Some(column) }.append_to(&mut segments);
-            row = self.starts[index + 1];
-        }
-        Segment::absent(self.starts[self.slices.len()] - row).append_to(&mut segments);
-        Ok(segments)
     }
 }
 

@@ -8,7 +8,7 @@ use arrow_array::types::{Float16Type, Float64Type};
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, Float32Array, Float64Array, make_array, new_empty_array};
 use arrow_buffer::Buffer;
 use store::Digest;
-use table::ColumnType;
+use table::{ColumnType, column_name};
 
 use crate::Result;
 use crate::geo::Chart;
@@ -196,6 +196,12 @@ impl Variable {
 
     pub fn size(&self) -> usize {
         self.dimensions.iter().fold(1, |size, dimension| size.saturating_mul(dimension.size))
+    }
+
+    /// Whether a user may mean it by this name.
+    pub fn answers_to(&self, name: &str) -> bool {
+        let path = self.path();
+        [&self.name, &path, &column_name(&path), self.attributes.text("GRIB_shortName")].contains(&name)
     }
 
     /// Whether it holds the values of the dimension whose name it has.

@@ -78,10 +78,12 @@ impl<'a> Compass<'a> {
     }
 
     fn can_join(&self, variable: &Variable, frame: &Frame) -> bool {
+        if variable.group != frame.group {
+            return false;
+        }
         let both = |direction| (self.along(&variable.dimensions, direction), self.along(&frame.dimensions, direction));
         let (horizontal, other) = (both(Direction::Horizontal), both(Direction::Other));
-        variable.group == frame.group
-            && other.0 == other.1
+        other.0 == other.1
             && (horizontal.0.is_empty() || horizontal.0 == horizontal.1)
             && variable
                 .dimensions

@@ -1,8 +1,10 @@
 //! Arrays with named dimensions, read by the CF conventions (cfconventions.org, version 1.12).
 //!
-//! A format supplies a [`Dataset`]. `located` adds the positions that it lacks, `meaning` says what each variable is, `frame` finds those that share rows,
-//! `sheet` names their columns, `series` decodes those, `blocks` selects and cuts the rows, and `rows` joins it all.
+//! A format supplies a [`Dataset`]. To `assemble` it, `located` adds the positions that it lacks, `meaning` says what
+//! each variable is, `frame` finds those that share rows, and `sheet` names their columns, which `series` decodes.
+//! `select` and `places` then choose the rows, `blocks` cuts them, and `rows` makes a slice of each block.
 
+mod assemble;
 mod blocks;
 mod calendar;
 mod dataset;
@@ -13,6 +15,7 @@ mod located;
 mod meaning;
 mod places;
 mod rows;
+mod select;
 mod series;
 mod shape;
 mod sheet;

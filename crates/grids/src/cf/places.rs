@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::UInt32Array;
 use store::Digest;
 use table::{Column, Memo, Pattern, Slice};
 
@@ -33,7 +32,8 @@ pub(super) struct Places {
 impl Places {
     /// `None` if the selection has no use for them, or the sheet has no positions.
     pub fn of(sheet: &Sheet, selection: &Selection) -> Result<Option<Arc<Self>>> {
-        static KNOWN: Memo<Digest, Places> = Memo::new(8 << 20, |places| places.mesh.held_points());
+        static KNOWN: Memo<Digest, Places> =
+            Memo::new(8 << 20, |it| it.mesh.held_points() + it.matches.as_ref().map_or(0, |found| found.inside.len()));
         let Selection { sites, area, geometry, .. } = selection;
         let charted_area = area.filter(|_| sheet.chart().is_some());
         let is_wanted = !sites.is_empty() || *geometry != Geometry::None || charted_area.is_some();
@@ -69,15 +69,25 @@ impl Places {
 
     /// Adds the columns of sites and shapes for the rows of a block.
     pub fn add_columns(self: &Arc<Self>, slice: &mut Slice, block: &Arc<Block>) {
+        let own = block.along(&self.axes);
+        let has_repeats = own.iter().map(Range::len).product::<usize>() < block.lengths().iter().product();
         for &(key, shapes) in self.geometry.columns() {
-            let (this, block) = (self.clone(), block.clone());
-            slice.share(key.into(), block.identity(self.identity, &self.axes), move || -> Result<Column> {
-                if let Some(selected) = &block.selected {
-                    let values = shapes(&this.mesh, &this.points(&block.ranges, selected));
-                    return Ok(Column::Pattern(Pattern { values, repeat: 1 }));
+            let (this, block, identity) = (self.clone(), block.clone(), block.identity(self.identity, &self.axes));
+            if !has_repeats {
+                slice.share_by_rows(key.into(), identity, move |rows| -> Result<Column> {
+                    Ok(Column::Pattern(Pattern { values: shapes(&this.mesh, &this.points(&block, rows)), repeat: 1 }))
+                });
+                continue;
+            }
+            slice.share(key.into(), identity, move || match &block.selected {
+                Some(rows) => {
+                    let values = shapes(&this.mesh, &this.points(&block, 0..rows.len()));
+                    Ok(Column::Pattern(Pattern { values, repeat: 1 }))
                 }
-                let points = places(&block.along(&this.axes), &Vec::from_iter(0..this.axes.len()), &this.shape);
-                broadcast(Column::Plain(shapes(&this.mesh, &points)), &this.axes, &block.lengths())
+                None => {
+                    let points = places(&block.along(&this.axes), &Vec::from_iter(0..this.axes.len()), &this.shape);
+                    broadcast(Column::Plain(shapes(&this.mesh, &points)), &this.axes, &block.lengths())
+                }
             });
         }
         if let Some(matches) = self.matches.as_ref().filter(|_| slice.rows() > 0) {
@@ -87,22 +97,21 @@ impl Places {
             let found = |(point, copy): (u64, usize)| {
                 &matches.inside[matches.inside.partition_point(|it| it.point < point) + copy]
             };
-            let found: Vec<_> = self.points(&block.ranges, selected).into_iter().zip(copies).map(found).collect();
+            let found: Vec<_> = self.points(block, 0..selected.len()).into_iter().zip(copies).map(found).collect();
             Matches::columns(found.into_iter()).into_iter().for_each(|(key, column)| slice.push(key.into(), column));
         }
     }
 
     /// The point of each of some rows of a block.
-    fn points(&self, ranges: &[Range<usize>], rows: &UInt32Array) -> Vec<u64> {
+    fn points(&self, Block { ranges, selected }: &Block, rows: Range<usize>) -> Vec<u64> {
         let inner = |axis: usize| ranges[axis + 1..].iter().map(Range::len).product::<usize>();
         let axes: Vec<_> =
             self.axes.iter().zip(&self.shape).map(|(&axis, &length)| (&ranges[axis], inner(axis), length)).collect();
-        let point = |&row: &u32| {
-            axes.iter().fold(0, |point, (range, inner, length)| {
-                point * length + range.start + row as usize / inner % range.len()
-            })
+        let point = |row: usize| {
+            axes.iter()
+                .fold(0, |point, (range, inner, length)| point * length + range.start + row / inner % range.len())
         };
-        rows.values().iter().map(|row| point(row) as u64).collect()
+        rows.map(|row| point(selected.as_ref().map_or(row, |selected| selected.value(row) as usize)) as u64).collect()
     }
 }
 

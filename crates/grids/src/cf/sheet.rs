@@ -1,15 +1,17 @@
 //! The columns of a frame: their names, their types and where their values come from.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use table::{ColumnType, Field, Role};
+use table::{ColumnType, Field, Role, Value};
 
 use super::dataset::{Dimension, Variable, below, join_path};
 use super::frame::Frame;
 use super::meaning::{Coordinate, Meaning};
 use super::series::{Finish, Series};
 use super::time::{Clock, nanoseconds_in};
+use crate::archive::Member;
 use crate::columns::{self, LATITUDE, LONGITUDE, NUMBER, STEP, TIME, TIME_LABEL, VALID_TIME};
 use crate::geo::Chart;
 use crate::{ReadOptions, Result};
@@ -21,6 +23,8 @@ pub(super) struct Sheet {
     pub variables: Vec<SheetColumn>,
     /// What dates select by.
     pub dates: Option<SheetColumn>,
+    /// The keys that [`claim`](Self::claim) has given out.
+    claimed: foldhash::HashSet<Arc<str>>,
 }
 
 #[derive(Clone)]
@@ -44,7 +48,10 @@ impl SheetColumn {
         Ok(match (self.chart().zip(other.chart()), &self.series, &other.series) {
             _ if self.axes != other.axes => false,
             (Some((ours, theirs)), ..) => ours.identity == theirs.identity,
-            (_, Some(ours), Some(theirs)) => ours.whole()? == theirs.whole()?,
+            (_, Some(ours), Some(theirs)) => {
+                let blame = |member| move |error| Member::blame(member, error);
+                ours.whole().map_err(blame(&self.member))? == theirs.whole().map_err(blame(&other.member))?
+            }
             (_, ours, theirs) => ours.is_none() && theirs.is_none(),
         })
     }
@@ -70,6 +77,7 @@ impl Sheet {
                 coordinates: Vec::new(),
                 variables: Vec::new(),
                 dates: None,
+                claimed: Default::default(),
             },
         };
         builder.add_times()?;
@@ -106,13 +114,41 @@ impl Sheet {
         self.position().and_then(|[latitude, longitude]| longitude.chart().and(latitude.chart()))
     }
 
-    /// `key`, with a number after it if a column already has it.
-    pub fn unused_key(&self, key: &str) -> Arc<str> {
+    fn is_free(&self, key: &str) -> bool {
         // A variable may be called `step` or `number` where there is no such coordinate.
-        let is_reserved = |key: &str| columns::is_standard(key) && key != STEP && key != NUMBER;
-        let is_free = |key: &String| !is_reserved(key) && self.columns().all(|column| *column.field.key != **key);
+        let is_reserved = columns::is_standard(key) && key != STEP && key != NUMBER;
+        !is_reserved && !self.claimed.contains(key) && self.coordinate(key).is_none()
+    }
+
+    /// A key for a new column: `key`, with a number after it if a column already has it.
+    fn claim(&mut self, key: &str) -> Arc<str> {
         let mut candidates = [key.to_owned()].into_iter().chain((2..).map(|copy| format!("{key}_{copy}")));
-        candidates.find(is_free).expect("numbers do not run out").into()
+        let key: Arc<str> = candidates.find(|key| self.is_free(key)).expect("numbers do not run out").into();
+        self.claimed.insert(key.clone());
+        key
+    }
+
+    /// A variable whose name is taken gets that of its member too.
+    pub fn take_variables_of(&mut self, other: Self) {
+        for mut column in other.variables {
+            let (key, member) = (&column.field.key, &*column.member);
+            let stem = member.rsplit_once('.').map_or(member, |(stem, _)| stem);
+            let wanted = if self.is_free(key) { key.to_string() } else { format!("{key}_{stem}") };
+            column.field.key = self.claim(&wanted);
+            self.variables.push(column);
+        }
+    }
+
+    /// The first value of each small coordinate, which tells most sheets apart at once.
+    pub fn first_values(&self) -> Result<BTreeMap<Arc<str>, Option<Value>>> {
+        const MOST_VALUES: usize = 1 << 16;
+        let first = |column: &SheetColumn| {
+            let series =
+                column.series.as_ref().filter(|it| it.variable.size() <= MOST_VALUES && column.chart().is_none())?;
+            let whole = series.whole().map_err(|error| Member::blame(&column.member, error));
+            Some(whole.map(|values| (column.field.key.clone(), Value::at(values, 0))))
+        };
+        self.coordinates.iter().filter_map(first).collect()
     }
 
     /// Whether the rows of both have the same coordinates.
@@ -199,7 +235,7 @@ impl<'a> Builder<'a> {
         if let Some(valid_time) = valid_time.or(implied) {
             self.add_standard(valid_time, VALID_TIME, finish)?;
             if options.decode_times && !Arc::ptr_eq(valid_time, axis) && Series::needs_label(valid_time, options)? {
-                let field = Field::new(self.sheet.unused_key("valid_time_label"), ColumnType::Text, Role::Time);
+                let field = Field::new(self.sheet.claim("valid_time_label"), ColumnType::Text, Role::Time);
                 self.sheet.coordinates.push(self.column(valid_time, field, Finish::Label)?);
             }
         }
@@ -245,7 +281,7 @@ impl<'a> Builder<'a> {
                 || self.sheet.coordinate(own_key).is_some_and(|column| column.axes == [axis]);
             if !has_values {
                 let is_taken = columns::is_standard(name) && **name != *NUMBER || self.context.names.contains(&**name);
-                let key = self.sheet.unused_key(&if is_taken { format!("{name}_index") } else { name.to_string() });
+                let key = self.sheet.claim(&if is_taken { format!("{name}_index") } else { name.to_string() });
                 let field = Field::new(key, ColumnType::Int64, Role::Coordinate);
                 self.sheet.coordinates.push(SheetColumn {
                     field,
@@ -258,7 +294,7 @@ impl<'a> Builder<'a> {
     }
 
     /// A column that keeps the name, the units and the long name that the file gives.
-    fn own_column(&self, variable: &Arc<Variable>, key: &str, role: Role) -> Result<SheetColumn> {
+    fn own_column(&mut self, variable: &Arc<Variable>, key: &str, role: Role) -> Result<SheetColumn> {
         let attributes = &variable.attributes;
         let clock =
             Clock::of(attributes).filter(|_| self.context.options.decode_times && variable.kind != ColumnType::Text);
@@ -271,8 +307,8 @@ impl<'a> Builder<'a> {
         let description =
             [attributes.text("long_name"), attributes.text("standard_name")].into_iter().find(|it| !it.is_empty());
         let units = if clock.is_some() { "" } else { attributes.text("units") };
-        let field = Field::new(self.sheet.unused_key(key), variable.kind, role)
-            .described(description.unwrap_or_default(), units);
+        let field =
+            Field::new(self.sheet.claim(key), variable.kind, role).described(description.unwrap_or_default(), units);
         self.column(variable, field, finish)
     }
 }

@@ -141,7 +141,7 @@ impl Unpacking {
 }
 
 /// Which of `values` are valid, unless all are.
-#[multiversion(targets("x86_64+avx2+bmi2"))]
+#[multiversion(targets("x86_64+avx512bw+avx512dq+avx512vl+bmi2", "x86_64+avx2+bmi2"))]
 fn mask<T: Copy>(values: &[T], is_valid: impl Fn(T) -> bool) -> Option<BooleanBuffer> {
     let all_valid = |part: &[T]| part.iter().fold(true, |all, &value| all & is_valid(value));
     if values.chunks(4096).all(all_valid) {
@@ -150,7 +150,7 @@ fn mask<T: Copy>(values: &[T], is_valid: impl Fn(T) -> bool) -> Option<BooleanBu
     Some(BooleanBuffer::collect_bool(values.len(), |index| is_valid(values[index])))
 }
 
-#[multiversion(targets("x86_64+avx2+bmi2"))]
+#[multiversion(targets("x86_64+avx512bw+avx512dq+avx512vl+bmi2", "x86_64+avx2+bmi2"))]
 fn codes_of<T: AsPrimitive<i32>>(values: &[T], lowest: i32) -> Vec<u16> {
     let mut codes = vec![0; values.len()];
     for (code, value) in codes.iter_mut().zip(values) {

@@ -8,8 +8,6 @@ use arrow_buffer::{NullBuffer, ScalarBuffer, ToByteSlice};
 use store::Digest;
 use table::Memo;
 
-use super::Geometry;
-
 /// A latitude and a longitude for each point; NaN where it is not on the Earth.
 #[derive(Clone)]
 pub(crate) struct Positions {
@@ -84,9 +82,12 @@ impl Chart {
     }
 
     /// Those of a slice's points, which each of its columns asks for in turn.
+    ///
+    /// For each thread, one large slice is remembered or some small ones, whose files may take turns.
     pub fn positions(&self, points: &[u64]) -> Positions {
-        static KNOWN: LazyLock<Memo<[Digest; 2], Positions>> =
-            LazyLock::new(|| Memo::new(rayon::current_num_threads() * Geometry::None.slice_rows(), Positions::len));
+        static KNOWN: LazyLock<Memo<[Digest; 2], Positions>> = LazyLock::new(|| {
+            Memo::new(rayon::current_num_threads().max(2) << 20, |known| known.len().clamp(1 << 15, 1 << 20))
+        });
         let compute =
             || Ok::<_, Infallible>(Positions::compute(points.len(), |index| self.position(points[index] as usize)));
         let Ok(known) = KNOWN.get_or_make([self.identity, Digest::of_bytes(points.to_byte_slice())], compute);

@@ -25,12 +25,17 @@ const GDAL_NO_DATA: u16 = 42113;
 /// The bits of a subfile's type that make it an overview or a mask.
 const OVERVIEW: u32 = 1;
 const MASK: u32 = 4;
+/// The bands of an image may share its tiles, which are kept up to this size for the next band.
+const TILE_CACHE_BYTES: usize = 64 << 20;
 
 pub(crate) fn open(member: &Member, selection: &Selection) -> Result<Dataset> {
-    let options = OpenOptions { decode_output_bytes: cf::MAX_CHUNK_BYTES, ..OpenOptions::default() };
-    let file = Arc::new(
-        TiffFile::from_source_with_options(Arc::new(BlobSource(member.blob.clone())), options).map_err(failed)?,
-    );
+    let open = |block_cache_bytes| {
+        let options = OpenOptions { decode_output_bytes: cf::MAX_CHUNK_BYTES, block_cache_bytes, ..Default::default() };
+        TiffFile::from_source_with_options(Arc::new(BlobSource(member.blob.clone())), options).map_err(failed)
+    };
+    let file = open(0)?;
+    let has_bands = file.ifds().iter().any(|image| image.samples_per_pixel() > 1);
+    let file = Arc::new(if has_bands { open(TILE_CACHE_BYTES)? } else { file });
     let of_type = |wanted: u32| {
         let subfile_type = |image: &Ifd| image.tag(NEW_SUBFILE_TYPE).and_then(|tag| tag.value.as_u32()).unwrap_or(0);
         let images =

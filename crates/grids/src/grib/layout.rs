@@ -43,8 +43,8 @@ enum Chosen {
 /// Where a grid with a layout's points has each of the layout's rows and columns. Empty if they are the same.
 #[derive(Default)]
 pub(super) struct Alignment {
-    rows: Vec<usize>,
-    columns: Vec<usize>,
+    pub rows: Vec<usize>,
+    pub columns: Vec<usize>,
 }
 
 /// The stored points that make up some rows.
@@ -57,7 +57,7 @@ pub(super) struct Picks {
 impl Layout {
     /// Files of one grid share its layout, so that its positions are worked out once.
     pub fn of(grid: &Arc<Grid>, selection: &Selection) -> Result<Arc<Self>> {
-        static KNOWN: Memo<Digest, Layout> = Memo::new(8 << 20, |layout| layout.grid.points());
+        static KNOWN: Memo<Digest, Layout> = Memo::new(8 << 20, |layout| layout.grid.points().max(layout.rows()));
         let grid_file = selection.grid_file.clone().filter(|_| matches!(grid.shape, Shape::Unstructured { .. }));
         let version = grid_file.as_ref().and_then(|path| Object::at(path.as_ref()).ok());
         let identity =
@@ -128,8 +128,9 @@ impl Layout {
             Chosen::All => (band.start as u64..band.end as u64).collect(),
             Chosen::Box { rows, columns } => {
                 let width = self.grid.size().map_or(0, |(width, _)| width);
-                let rows = rows[band.start / columns.len()..band.end / columns.len()].iter();
-                rows.flat_map(|row| columns.iter().map(move |column| (row * width + column) as u64)).collect()
+                let lines = rows[band.start / columns.len()..].iter();
+                let points = lines.flat_map(|row| columns.iter().map(move |column| (row * width + column) as u64));
+                points.skip(band.start % columns.len()).take(band.len()).collect()
             }
             Chosen::Listed(points) => points[band].iter().map(|&point| point.into()).collect(),
             Chosen::Sites(matches) => matches.inside[band].iter().map(|found| found.point).collect(),
@@ -170,8 +171,9 @@ impl Layout {
     pub fn add_places(self: &Arc<Self>, slice: &mut Slice, band: Range<usize>) {
         let mut share = |key: &'static str, make: fn(&Self, &str, &[u64]) -> Result<Column>| {
             let (layout, band) = (self.clone(), band.clone());
-            slice.share(key.into(), Digest::of_json(&(self.identity, &band)).into(), move || {
-                make(&layout, key, &layout.points(band.clone()))
+            let identity = Digest::of_json(&(self.identity, &band)).into();
+            slice.share_by_rows(key.into(), identity, move |rows| {
+                make(&layout, key, &layout.points(band.start + rows.start..band.start + rows.end))
             });
         };
         if self.is_unstructured() {
@@ -216,18 +218,6 @@ impl Layout {
         slice.push(LONGITUDE.into(), Column::each(Float64Array::from(longitudes)));
     }
 
-    /// How `grid` is arranged, if it has the same points.
-    pub fn align(&self, grid: &Grid) -> Option<Alignment> {
-        match (&self.grid.shape, &grid.shape) {
-            _ if self.grid.rotation != grid.rotation => None,
-            (ours, theirs) if ours == theirs => Some(Alignment::default()),
-            (Shape::Lattice { latitudes, longitudes }, Shape::Lattice { latitudes: rows, longitudes: columns }) => {
-                Some(Alignment { rows: matching(latitudes, rows)?, columns: matching(longitudes, columns)? })
-            }
-            _ => None,
-        }
-    }
-
     /// Where `grid` stores the rows of a band.
     pub fn picks(&self, grid: &Grid, alignment: &Alignment, band: Range<usize>) -> Picks {
         let is_in_order = grid.is_stored_by_row() && alignment.rows.is_empty();
@@ -257,55 +247,5 @@ fn choose(mesh: &Mesh, selection: &Selection) -> Chosen {
             columns: (0..longitudes.len()).filter(|&column| area.has_longitude(longitudes[column])).collect(),
         },
         (Some(area), _) => Chosen::Listed(mesh.within(area).into_iter().flatten().map(|point| point as u32).collect()),
-    }
-}
-
-/// For each position of `ours`, its place in `theirs`, if both have the same positions.
-fn matching(ours: &[f64], theirs: &[f64]) -> Option<Vec<usize>> {
-    // Edition 1 rounds to thousandths of a degree.
-    const TOLERANCE: f64 = 6e-4;
-    let sorted = |axis: &[f64]| {
-        let mut sorted: Vec<_> = axis.iter().map(|degrees| (degrees + TOLERANCE).rem_euclid(360.0)).zip(0..).collect();
-        sorted.sort_by(|a, b| a.0.total_cmp(&b.0));
-        sorted
-    };
-    if ours.len() != theirs.len() {
-        return None;
-    }
-    let mut places = vec![0; ours.len()];
-    for ((our_degrees, our_place), (their_degrees, their_place)) in sorted(ours).into_iter().zip(sorted(theirs)) {
-        places[our_place] = ((our_degrees - their_degrees).abs() < TOLERANCE).then_some(their_place)?;
-    }
-    Some(places)
-}
-
-/// The grids of a file, by the layout of their points.
-#[derive(Default)]
-pub(super) struct Grids {
-    layouts: Vec<Arc<Layout>>,
-    by_digest: foldhash::HashMap<Digest, (usize, Alignment)>,
-}
-
-impl Grids {
-    /// The number of the grid's layout.
-    pub fn add(&mut self, grid: &Arc<Grid>, selection: &Selection) -> Result<usize> {
-        if let Some((layout, _)) = self.by_digest.get(&grid.digest) {
-            return Ok(*layout);
-        }
-        let shared = self.layouts.iter().enumerate().find_map(|(index, layout)| Some((index, layout.align(grid)?)));
-        let (layout, alignment) = match shared {
-            Some(shared) => shared,
-            None => {
-                self.layouts.push(Layout::of(grid, selection)?);
-                (self.layouts.len() - 1, Alignment::default())
-            }
-        };
-        self.by_digest.insert(grid.digest, (layout, alignment));
-        Ok(layout)
-    }
-
-    pub fn of(&self, grid: &Grid) -> (&Arc<Layout>, &Alignment) {
-        let (layout, alignment) = &self.by_digest[&grid.digest];
-        (&self.layouts[*layout], alignment)
     }
 }

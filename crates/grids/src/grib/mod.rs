@@ -1,8 +1,10 @@
 //! GRIB editions 1 and 2, as WMO-No. 306, Volume I.2 defines them and ecCodes names them.
 //!
 //! `scan` finds the messages, `edition1` and `edition2` turn their headers into [`Field`](field::Field)s,
-//! `naming` gives each field a column, and `rows` lays the selected ones out. Only `packing` reads values.
+//! `naming` gives each field a column, `index` lays the selected ones out, and `rows` gives them as slices.
+//! Only `packing` reads values.
 
+mod alignment;
 mod concepts;
 mod decoded;
 mod edition1;
@@ -11,6 +13,7 @@ mod field;
 mod filter;
 mod grid;
 mod grid_file;
+mod index;
 mod keys;
 mod layout;
 mod level;
@@ -25,7 +28,7 @@ mod sidecar;
 mod timing;
 
 pub(crate) use filter::can_filter_by;
-pub(crate) use rows::index;
+pub(crate) use index::index;
 pub(crate) use scan::find_start;
 #[cfg(fuzzing)]
 pub use sidecar::starts_in;

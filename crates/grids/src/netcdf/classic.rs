@@ -83,7 +83,7 @@ impl cf::Data for Array {
     }
 }
 
-#[multiversion(targets("x86_64+avx2+bmi2"))]
+#[multiversion(targets("x86_64+avx512bw+avx512dq+avx512vl+bmi2", "x86_64+avx2+bmi2"))]
 fn swap_bytes(bytes: &mut MutableBuffer, width: usize) {
     macro_rules! swap {
         ($type:ty) => {

@@ -1,16 +1,17 @@
 //! The HDF5 filters that the library lacks, and faster forms of the two that nearly every file uses.
 
 use std::cell::Cell;
-use std::io::Read;
 
 use hdf5_reader::FilterRegistry;
 use hdf5_reader::error::{Error, Result};
+use libdeflater::Decompressor;
 use multiversion::multiversion;
-use zarrs::array::codec::bytes_to_bytes::blosc::{blosc_decompress_bytes, blosc_validate};
+
+use crate::codecs;
 
 /// The numbers under which The HDF Group registers them.
-const DEFLATE: u16 = 1;
-const SHUFFLE: u16 = 2;
+pub(super) const DEFLATE: u16 = 1;
+pub(super) const SHUFFLE: u16 = 2;
 const BZIP2: u16 = 307;
 const BLOSC: u16 = 32001;
 const ZSTD: u16 = 32015;
@@ -29,26 +30,24 @@ pub(super) fn with_chunk_bytes<T>(chunk_bytes: usize, read: impl FnOnce() -> T) 
 
 pub(super) fn registry() -> FilterRegistry {
     let mut registry = FilterRegistry::new();
-    registry.register(DEFLATE, Box::new(|_, bytes, _| inflate(bytes)));
-    registry.register(SHUFFLE, Box::new(|_, bytes, width| Ok(unshuffle(bytes, width))));
-    registry.register(ZSTD, Box::new(|_, bytes, _| zstd::bulk::decompress(bytes, ROOM.get()).map_err(failed)));
     registry.register(
-        BZIP2,
+        DEFLATE,
         Box::new(|_, bytes, _| {
-            let mut unpacked = Vec::new();
-            bzip2::bufread::BzDecoder::new(bytes).take(ROOM.get() as u64).read_to_end(&mut unpacked).map_err(failed)?;
-            Ok(unpacked)
+            let mut unpacked = vec![0; ROOM.get()];
+            inflate(bytes, &mut unpacked).map(|length| unpacked.truncate(length)).map(|()| unpacked)
         }),
     );
     registry.register(
-        BLOSC,
-        Box::new(|_, bytes, _| {
-            let size = blosc_validate(bytes)
-                .filter(|&size| size <= ROOM.get())
-                .ok_or_else(|| failed("a blosc header is damaged"))?;
-            blosc_decompress_bytes(bytes, size, 1).map_err(failed)
+        SHUFFLE,
+        Box::new(|_, bytes, width| {
+            let (count, rest) = (bytes.len() / width.max(1), bytes.len() % width.max(1));
+            let whole = unshuffle(bytes, width, count, &[0], &[(0, count)]).filter(|_| rest == 0);
+            Ok(whole.unwrap_or_else(|| hdf5_reader::filters::shuffle::unshuffle(bytes, width)))
         }),
     );
+    for (number, unpack) in [(ZSTD, codecs::ZSTD), (BZIP2, codecs::BZIP2), (BLOSC, codecs::BLOSC)] {
+        registry.register(number, Box::new(move |_, bytes, _| unpack(bytes, ROOM.get()).map_err(failed)));
+    }
     registry
 }
 
@@ -56,36 +55,53 @@ fn failed(error: impl ToString) -> Error {
     Error::DecompressionError(error.to_string())
 }
 
-fn inflate(bytes: &[u8]) -> Result<Vec<u8>> {
-    let mut unpacked = vec![0; ROOM.get()];
-    let length = libdeflater::Decompressor::new().zlib_decompress(bytes, &mut unpacked).map_err(failed)?;
-    unpacked.truncate(length);
-    Ok(unpacked)
+/// Returns how much of `out` that has filled.
+pub(super) fn inflate(bytes: &[u8], out: &mut [u8]) -> Result<usize> {
+    Decompressor::new().zlib_decompress(bytes, out).map_err(failed)
 }
 
-/// The filter stores the first bytes of all values, then the second bytes, and so on. What is left over stays.
-#[multiversion(targets("x86_64+avx2+bmi2"))]
-fn unshuffle(bytes: &[u8], width: usize) -> Vec<u8> {
-    let (mut values, count) = (vec![0; bytes.len()], bytes.len() / width.max(1));
+/// The filter stores the first bytes of `count` values, then their second bytes, and so on.
+///
+/// This gives the values of each of the `stretches`, an offset and a length, after each of the `starts`.
+/// `None` for an unusual `width`.
+#[multiversion(targets("x86_64+avx512bw+avx512dq+avx512vl+bmi2", "x86_64+avx2+bmi2"))]
+pub(super) fn unshuffle(
+    bytes: &[u8],
+    width: usize,
+    count: usize,
+    starts: &[usize],
+    stretches: &[(usize, usize)],
+) -> Option<Vec<u8>> {
+    /// So many values are put together in the processor's cache, which saves filling the result with zeros first.
+    const BLOCK: usize = 1024;
     macro_rules! interleave {
         ($type:ty) => {{
             const WIDTH: usize = size_of::<$type>();
-            let planes: [&[u8]; WIDTH] = std::array::from_fn(|plane| &bytes[plane * count..][..count]);
-            for (index, slot) in values.as_chunks_mut::<WIDTH>().0[..count].iter_mut().enumerate() {
-                let mut value: $type = 0;
-                for (place, plane) in planes.iter().enumerate() {
-                    value |= <$type>::from(plane[index]) << (8 * place);
+            let mut values = Vec::with_capacity(WIDTH * starts.len() * stretches.iter().map(|it| it.1).sum::<usize>());
+            let mut block = [[0; WIDTH]; BLOCK];
+            for (start, length) in starts.iter().flat_map(|start| stretches.iter().map(move |it| (start + it.0, it.1)))
+            {
+                for done in (0..length).step_by(BLOCK) {
+                    let block = &mut block[..(length - done).min(BLOCK)];
+                    let planes: [&[u8]; WIDTH] =
+                        std::array::from_fn(|plane| &bytes[start + done + plane * count..][..block.len()]);
+                    for (index, slot) in block.iter_mut().enumerate() {
+                        let mut value: $type = 0;
+                        for (place, plane) in planes.iter().enumerate() {
+                            value |= <$type>::from(plane[index]) << (8 * place);
+                        }
+                        *slot = value.to_le_bytes();
+                    }
+                    values.extend_from_slice(block.as_flattened());
                 }
-                *slot = value.to_le_bytes();
             }
+            Some(values)
         }};
     }
     match width {
         2 => interleave!(u16),
         4 => interleave!(u32),
         8 => interleave!(u64),
-        _ => return hdf5_reader::filters::shuffle::unshuffle(bytes, width),
+        _ => None,
     }
-    values[count * width..].copy_from_slice(&bytes[count * width..]);
-    values
 }

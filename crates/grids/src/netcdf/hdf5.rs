@@ -5,12 +5,13 @@ use std::sync::{Arc, OnceLock};
 
 use arrow_array::types::*;
 use arrow_array::{ArrayRef, ArrowPrimitiveType, PrimitiveArray};
+use arrow_buffer::Buffer;
 use hdf5_reader::storage::DynStorage;
 use hdf5_reader::{Dataset, H5Type, Hdf5File, OpenOptions, SliceInfo, SliceInfoElem};
 use store::Blob;
 use table::ColumnType;
 
-use super::{extents, failed, filters};
+use super::{deflated, extents, failed, filters};
 use crate::{Result, cf};
 
 /// Chunks that a read covers only in part are kept up to this size, for the reads that follow.
@@ -40,8 +41,9 @@ pub(super) struct Array {
     path: String,
     kind: ColumnType,
     shape: Vec<usize>,
-    uncached: OnceLock<Dataset>,
-    cached: OnceLock<Dataset>,
+    /// Each with whether [`deflated`] can read it.
+    uncached: OnceLock<(Dataset, bool)>,
+    cached: OnceLock<(Dataset, bool)>,
 }
 
 impl cf::Data for Array {
@@ -63,12 +65,12 @@ impl cf::Data for Array {
 
     fn prefetch(&self, ranges: &[Range<usize>]) -> u64 {
         let File { blob, uncached, .. } = &*self.file;
-        let extents = || extents::of(uncached, self.dataset(false).ok()?, ranges);
+        let extents = || extents::of(uncached, &self.dataset(false).ok()?.0, ranges);
         if blob.is_at_hand() { 0 } else { blob.prefetch(extents().unwrap_or_default()) }
     }
 
     fn chunk_shape(&self) -> Option<Vec<usize>> {
-        let chunks = self.dataset(false).ok()?.chunks()?;
+        let chunks = self.dataset(false).ok()?.0.chunks()?;
         Some(chunks.iter().zip(&self.shape).map(|(&length, _)| (length as usize).max(1)).collect())
     }
 }
@@ -78,7 +80,7 @@ impl Array {
         Self { file: file.clone(), path, kind, shape, uncached: OnceLock::new(), cached: OnceLock::new() }
     }
 
-    fn dataset(&self, cached: bool) -> Result<&Dataset> {
+    fn dataset(&self, cached: bool) -> Result<&(Dataset, bool)> {
         let (file, kept) =
             if cached { (&self.file.cached, &self.cached) } else { (&self.file.uncached, &self.uncached) };
         if let Some(dataset) = kept.get() {
@@ -87,16 +89,26 @@ impl Array {
         let mut dataset = file.dataset(&self.path).map_err(failed)?;
         // A variable may have fewer records than its unlimited dimension. The rest are fill values.
         let shape: Vec<u64> = self.shape.iter().map(|&length| length as u64).collect();
+        let is_deflated = dataset.shape() == shape && !shape.is_empty() && deflated::suits(file, &dataset);
         if dataset.shape() != shape {
             dataset = dataset.with_padded_shape(&shape).map_err(failed)?;
         }
-        Ok(kept.get_or_init(|| dataset))
+        Ok(kept.get_or_init(|| (dataset, is_deflated)))
     }
 
     fn read_as<T: ArrowPrimitiveType<Native: H5Type>>(&self, ranges: &[Range<usize>]) -> Result<ArrayRef> {
         let slice =
             |range: &Range<usize>| SliceInfoElem::Slice { start: range.start as u64, end: range.end as u64, step: 1 };
-        let dataset = self.dataset(self.leaves_much_of_its_chunks(ranges))?;
+        let is_cached = self.leaves_much_of_its_chunks(ranges);
+        let (dataset, is_deflated) = self.dataset(is_cached)?;
+        if *is_deflated
+            && !is_cached
+            && size_of::<T::Native>() > 1
+            && T::Native::native_copy_compatible(dataset.dtype())
+            && let Some(bytes) = deflated::read(&self.file.blob, &self.file.uncached, dataset, ranges)
+        {
+            return cf::numbers(self.kind, Buffer::from_vec(bytes));
+        }
         let chunk_bytes = dataset
             .chunks()
             .into_iter()

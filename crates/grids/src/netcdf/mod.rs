@@ -1,6 +1,7 @@
 //! NetCDF in all its forms: classic, 64-bit offset, CDF-5 and NetCDF-4.
 
 mod classic;
+mod deflated;
 mod extents;
 mod filters;
 mod hdf5;

@@ -2,14 +2,13 @@
 
 use std::any::Any;
 use std::borrow::Cow;
-use std::io::{self, Read};
 use std::sync::{Arc, Once};
 
 use zarrs::array::codec::api::{
     CodecRuntimePluginV2, CodecRuntimePluginV3, PartialDecoderCapability, PartialEncoderCapability, register_codec_v2,
     register_codec_v3,
 };
-use zarrs::array::codec::{Bz2Codec, GzipCodec, ZlibCodec, ZstdCodec};
+use zarrs::array::codec::{BloscCodec, Bz2Codec, GzipCodec, ZlibCodec, ZstdCodec};
 use zarrs::array::{
     ArrayBytesRaw, BytesRepresentation, BytesToBytesCodecTraits, Codec, CodecError, CodecMetadataOptions, CodecOptions,
     CodecTraits, CodecTraitsV2, CodecTraitsV3, RecommendedConcurrency,
@@ -18,9 +17,7 @@ use zarrs::metadata::Configuration;
 use zarrs::plugin::{ExtensionAliasesV2, ExtensionAliasesV3, ExtensionName, ZarrVersion};
 
 use crate::cf::MAX_CHUNK_BYTES;
-
-/// Unpacks some bytes into no more than so many.
-type Unpack = fn(&[u8], usize) -> io::Result<Vec<u8>>;
+use crate::codecs::{self, Unpack};
 
 /// One of the library's codecs, which decodes in another way.
 #[derive(Debug)]
@@ -30,10 +27,11 @@ struct Bounded(Arc<dyn BytesToBytesCodecTraits>, Unpack);
 pub(super) fn register() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
-        bound::<ZstdCodec>(zstd::bulk::decompress);
-        bound::<GzipCodec>(|bytes, room| read(flate2::bufread::MultiGzDecoder::new(bytes), room));
-        bound::<ZlibCodec>(|bytes, room| read(flate2::bufread::ZlibDecoder::new(bytes), room));
-        bound::<Bz2Codec>(|bytes, room| read(bzip2::bufread::MultiBzDecoder::new(bytes), room));
+        bound::<ZstdCodec>(codecs::ZSTD);
+        bound::<GzipCodec>(codecs::GZIP);
+        bound::<ZlibCodec>(codecs::ZLIB);
+        bound::<Bz2Codec>(codecs::BZIP2);
+        bound::<BloscCodec>(codecs::BLOSC);
     });
 }
 
@@ -48,14 +46,6 @@ fn bound<C: CodecTraitsV2 + CodecTraitsV3 + ExtensionAliasesV2 + ExtensionAliase
     register_codec_v3(CodecRuntimePluginV3::new(C::matches_name_v3, move |it| {
         <C as CodecTraitsV3>::create(it).map(wrap)
     }));
-}
-
-fn read(decoder: impl Read, room: usize) -> io::Result<Vec<u8>> {
-    let mut unpacked = Vec::new();
-    if decoder.take(room as u64 + 1).read_to_end(&mut unpacked)? > room {
-        return Err(io::Error::other(format!("it unpacks to more than its {room} bytes")));
-    }
-    Ok(unpacked)
 }
 
 impl ExtensionName for Bounded {
@@ -74,7 +64,7 @@ impl CodecTraits for Bounded {
     }
 
     fn partial_decoder_capability(&self) -> PartialDecoderCapability {
-        self.0.partial_decoder_capability()
+        PartialDecoderCapability { partial_read: false, partial_decode: false }
     }
 
     fn partial_encoder_capability(&self) -> PartialEncoderCapability {

@@ -8,7 +8,7 @@ use arrow_buffer::Buffer;
 use rayon::prelude::*;
 use store::{Digest, Tree};
 use table::ColumnType;
-use zarrs::array::{Array, ArrayBytes, ArrayShardedExt, ArraySubset};
+use zarrs::array::{Array, ArrayBytes, ArrayShardedExt, ArraySubset, CodecOptions};
 use zarrs::storage::byte_range::{ByteRange, ByteRangeIterator};
 use zarrs::storage::{MaybeBytesIterator, ReadableStorageTraits, StorageError, StoreKey};
 
@@ -56,7 +56,9 @@ impl Chunks {
             return Err(content!("its chunks unpack to {chunk_bytes} bytes, and the limit is {}", cf::MAX_CHUNK_BYTES));
         }
         cf::Data::prefetch(self, ranges);
-        self.array.retrieve_array_subset(&subset(ranges)).map_err(|error| failed(&error))
+        // The load's threads are busy with other columns, and more work in flight only takes memory.
+        let in_turn = CodecOptions::default().with_concurrent_target(1).with_chunk_concurrent_minimum(1);
+        self.array.retrieve_array_subset_opt(&subset(ranges), &in_turn).map_err(|error| failed(&error))
     }
 
     fn digest_of_values(&self, ranges: &[Range<usize>]) -> Result<Digest> {

@@ -4,11 +4,12 @@ mod bounded;
 mod chunks;
 mod nodes;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array, Int64Array, UInt64Array};
 use base64::Engine;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use store::{Digest, Tree};
 use table::ColumnType;
 use zarrs::array::Array;
@@ -26,7 +27,7 @@ pub(crate) fn open(name: &str, tree: Arc<Tree>) -> Result<Dataset> {
     bounded::register();
     let mut dataset = Dataset::new(name);
     let storage = Arc::new(Storage(tree.clone()));
-    let (arrays, groups): (Vec<_>, Vec<_>) =
+    let (arrays, groups): (BTreeMap<_, _>, BTreeMap<_, _>) =
         nodes::of(&tree)?.into_iter().partition(|(_, node)| node.metadata["shape"].is_array());
     dataset.groups = groups.iter().map(|(path, node)| (path.as_str().into(), attributes(&node.attributes))).collect();
     if dataset.groups.first().is_none_or(|(path, _)| !path.is_empty()) {
@@ -45,7 +46,7 @@ pub(crate) fn open(name: &str, tree: Arc<Tree>) -> Result<Dataset> {
             let name = names[axis].as_str().map_or_else(|| format!("dim_{axis}"), str::to_owned);
             // A dimension belongs to the nearest group that has its values.
             let has_values = |group: &&str| {
-                arrays.iter().any(|(path, it)| *path == cf::join_path(group, &name) && it.metadata["shape"][0] == size)
+                arrays.get(&cf::join_path(group, &name)).is_some_and(|it| it.metadata["shape"][0] == size)
             };
             let mut outward = std::iter::successors(Some(group), |it| {
                 (!it.is_empty()).then(|| it.rsplit_once('/').map_or("", |it| it.0))
@@ -171,6 +172,12 @@ impl Stored {
             metadata[type_key] =
                 if is_version_2 { format!("|V{}", length * width) } else { format!("r{}", 8 * length * width) }.into();
             metadata["fill_value"] = vec![0; length * width].into();
+        }
+        // The library makes its own codec for Blosc as a compressor, and takes ours for a filter. Chunks say the rest.
+        if metadata["compressor"]["id"] == "blosc" {
+            let blosc = json!({ "id": "blosc", "cname": "lz4", "clevel": 1, "shuffle": "noshuffle", "blocksize": 0 });
+            let filters = metadata["filters"].as_array().into_iter().flatten().cloned().chain([blosc]).collect();
+            (metadata["filters"], metadata["compressor"]) = (filters, Value::Null);
         }
         if !is_version_2 {
             metadata["attributes"] = Map::new().into();

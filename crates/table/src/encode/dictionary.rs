@@ -205,7 +205,7 @@ fn compression_pays(codes: &[u16], base: u32, tight: usize, aligned: usize) -> R
 fn distinct(values: &ArrayRef, most: usize) -> Option<(Vec<u32>, Vec<Option<u32>>)> {
     let arrays = byte_arrays(values);
     let (bytes, width) = if arrays.is_some() { Default::default() } else { fixed_width_bytes(values) };
-    let (mut firsts, mut index_of) = (Vec::new(), Vec::with_capacity(values.len()));
+    let (mut firsts, mut index_of) = (Vec::new(), Vec::with_capacity(values.len().min(PROBED_VALUES)));
     let mut seen = foldhash::HashMap::<&[u8], u32>::default();
     for place in 0..values.len() {
         let value = arrays.as_ref().map_or_else(|| &bytes[place * width..][..width], |arrays| arrays.value(place));

@@ -6,6 +6,8 @@ use multiversion::multiversion;
 
 /// Bit packing works on groups of this many values.
 const GROUP: usize = 8;
+/// It takes several passes, each over this many values, which vector instructions can then do.
+const BLOCK: usize = 1024;
 
 /// The bits that `largest` needs. Never 0, which some readers refuse.
 pub(super) fn bits_for(largest: u32) -> usize {
@@ -32,7 +34,7 @@ pub(super) fn put_values<T: Copy + Into<u32>>(out: &mut Vec<u8>, values: &[T], b
     out.truncate(start + groups * width);
 }
 
-#[multiversion(targets("x86_64+avx2+bmi2"))]
+#[multiversion(targets("x86_64+avx512bw+avx512dq+avx512vl+bmi2", "x86_64+avx2+bmi2"))]
 fn pack<T: Copy + Into<u32>>(out: &mut [u8], values: &[T], base: u32, width: usize) {
     let values_from_zero = values.iter().map(|&value| value.into() - base);
     macro_rules! whole_bytes {
@@ -47,29 +49,34 @@ fn pack<T: Copy + Into<u32>>(out: &mut [u8], values: &[T], base: u32, width: usi
         16 => whole_bytes!(u16),
         32 => whole_bytes!(u32),
         _ => {
-            let (whole, rest) = values.as_chunks::<GROUP>();
-            for (index, group) in whole.iter().enumerate() {
-                let bits = squeeze(&group.map(|value| (value.into() - base) as u16), width);
-                out[index * width..][..bits.len()].copy_from_slice(&bits);
+            let mut block = [[0; 2]; BLOCK];
+            for (index, values) in values.chunks(BLOCK).enumerate() {
+                block[values.len()..].fill([0; 2]);
+                for (slot, &value) in block.iter_mut().zip(values) {
+                    *slot = ((value.into() - base) as u16).to_le_bytes();
+                }
+                let fours = &mut block.as_flattened_mut().as_chunks_mut().0[..2 * values.len().div_ceil(GROUP)];
+                squeeze(&mut out[index * BLOCK / GROUP * width..], fours, width);
             }
-            let last = std::array::from_fn(|place| rest.get(place).map_or(0, |&value| (value.into() - base) as u16));
-            let bits = squeeze(&last, width);
-            out[whole.len() * width..][..bits.len()].copy_from_slice(&bits);
         }
     }
 }
 
-/// Closes the gaps between the values, four at a time in one register.
+/// Closes the gaps within each four values of 16 bits, and then between those.
 #[inline(always)]
-fn squeeze(group: &[u16; GROUP], width: usize) -> [u8; 16] {
+fn squeeze(out: &mut [u8], fours: &mut [[u8; 8]], width: usize) {
     const EVEN_LANES: u64 = 0x0000_ffff_0000_ffff;
-    let half = |at: usize| {
-        let lanes = (0..4).fold(0, |lanes, lane| lanes | u64::from(group[at + lane]) << (16 * lane));
+    for four in &mut *fours {
+        let lanes = u64::from_le_bytes(*four);
         let pairs = lanes & EVEN_LANES | (lanes >> 16 & EVEN_LANES) << width;
-        pairs & 0xffff_ffff | pairs >> 32 << (2 * width)
-    };
-    let (low, high, bits) = (half(0), half(4), 4 * width % 64);
-    (u128::from(low | high << bits) | u128::from(high >> 1 >> (63 - bits)) << 64).to_le_bytes()
+        *four = (pairs & 0xffff_ffff | pairs >> 32 << (2 * width)).to_le_bytes();
+    }
+    let bits = 4 * width % 64;
+    for (index, group) in fours.as_chunks::<2>().0.iter().enumerate() {
+        let [low, high] = group.map(u64::from_le_bytes);
+        let group = u128::from(low | high << bits) | u128::from(high >> 1 >> (63 - bits)) << 64;
+        out[index * width..][..size_of::<u128>()].copy_from_slice(&group.to_le_bytes());
+    }
 }
 
 /// Appends `bits` at width 1, with runs where 64 in a row are equal. Nothing may follow.

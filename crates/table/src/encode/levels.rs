@@ -37,7 +37,7 @@ where
 }
 
 /// Counts the steps to each value, and returns the bits that any count has set.
-#[multiversion(targets("x86_64+avx2+bmi2"))]
+#[multiversion(targets("x86_64+avx512bw+avx512dq+avx512vl+bmi2", "x86_64+avx2+bmi2"))]
 fn find_codes<T>(values: &[T], lowest: T, step: T, codes: &mut [u16]) -> Option<u16>
 where
     T: Float + ArrowNativeTypeOp + AsPrimitive<f32>,
@@ -57,7 +57,7 @@ where
 }
 
 /// Drops the bits that no code uses, and gives -0 the code `spare`. Returns whether there is one.
-#[multiversion(targets("x86_64+avx2+bmi2"))]
+#[multiversion(targets("x86_64+avx512bw+avx512dq+avx512vl+bmi2", "x86_64+avx2+bmi2"))]
 fn coarsen(codes: &mut [u16], shift: u32, spare: u16) -> bool {
     let mut has_negative_zero = false;
     for code in codes {

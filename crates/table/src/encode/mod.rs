@@ -12,6 +12,7 @@ mod plain;
 mod shift;
 mod statistics;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, BooleanArray};
@@ -21,11 +22,13 @@ use parquet::column::page::Page;
 use parquet::file::statistics::Statistics;
 
 pub(crate) use self::identity::Identity;
+use self::pages::PAGE_ROWS;
 pub(crate) use self::shift::shifted;
+use self::statistics::Extremes;
 use crate::{Column, ColumnType, Memo, Result};
 
-/// Each column remembers chunks of up to this size together.
-const REMEMBERED_BYTES: usize = 64 << 20;
+/// Chunks are remembered up to this size together, which holds the positions and shapes of two million curved cells.
+const REMEMBERED_BYTES: usize = 128 << 20;
 
 /// The rows that one or more slices give to a column chunk.
 pub(crate) struct Segment {
@@ -63,46 +66,73 @@ pub(crate) struct Chunk {
     pub statistics: Statistics,
 }
 
-/// Encodes the chunks of one column.
-pub(crate) struct ColumnEncoder {
-    /// The type of the values in the file, which has no integers narrower than 32 bits.
-    stored: ColumnType,
+/// Encodes the chunks of a table's columns, which it knows by their places.
+pub(crate) struct Encoder {
+    /// The types of the values in the file, which has no integers narrower than 32 bits.
+    stored: Vec<ColumnType>,
     /// Whether floats may have the byte-stream-split encoding.
     may_split: bool,
-    remembered: Memo<u128, Chunk>,
+    remembered: Memo<(usize, u128), Chunk>,
 }
 
-impl ColumnEncoder {
-    pub fn new(kind: ColumnType, may_split: bool) -> Self {
+impl Encoder {
+    pub fn new(kinds: impl Iterator<Item = ColumnType>, may_split: bool) -> Self {
         use ColumnType::*;
-        let stored = if matches!(kind, Int8 | Int16 | UInt8 | UInt16) { Int32 } else { kind };
+        let stored = kinds.map(|kind| if matches!(kind, Int8 | Int16 | UInt8 | UInt16) { Int32 } else { kind });
         let bytes = |chunk: &Chunk| chunk.pages.iter().map(|(page, _)| page.buffer().len()).sum();
-        Self { stored, may_split, remembered: Memo::new(REMEMBERED_BYTES, bytes) }
+        Self { stored: stored.collect(), may_split, remembered: Memo::new(REMEMBERED_BYTES, bytes) }
     }
 
-    pub fn encode(&self, segments: Vec<Segment>) -> Result<Arc<Chunk>> {
+    pub fn encode(&self, column: usize, segments: Vec<Segment>) -> Result<Arc<Chunk>> {
         match Identity::of_patterns(&segments) {
-            Some(identity) => self.encode_once(identity, || Ok(segments)),
-            None => self.encode_anew(&segments).map(Arc::new),
+            Some(identity) => self.encode_once(column, identity, || Ok(segments)),
+            None => self.encode_anew(self.stored[column], &segments).map(Arc::new),
         }
     }
 
     /// Asks for the segments only if no chunk with this identity is remembered.
-    pub fn encode_once(&self, identity: u128, segments: impl FnOnce() -> Result<Vec<Segment>>) -> Result<Arc<Chunk>> {
-        self.remembered.get_or_make(identity, || self.encode_anew(&segments()?))
+    pub fn encode_once(
+        &self,
+        column: usize,
+        identity: u128,
+        segments: impl FnOnce() -> Result<Vec<Segment>>,
+    ) -> Result<Arc<Chunk>> {
+        self.remembered.get_or_make((column, identity), || self.encode_anew(self.stored[column], &segments()?))
     }
 
-    fn encode_anew(&self, segments: &[Segment]) -> Result<Chunk> {
+    /// Whether the column has cells, of which a large row group should not be in memory whole.
+    pub fn is_bulky(&self, column: usize) -> bool {
+        self.stored[column] == ColumnType::Polygon
+    }
+
+    /// Like [`encode_once`](Self::encode_once) for such a column, whose rows are asked for page by page.
+    pub fn encode_by_page(
+        &self,
+        column: usize,
+        (identity, rows): (u128, usize),
+        page: impl Fn(Range<usize>) -> Result<Column>,
+    ) -> Result<Arc<Chunk>> {
+        self.remembered.get_or_make((column, identity), || {
+            let (stored, mut pages, mut nulls) = (self.stored[column], Vec::new(), 0);
+            for range in (0..rows).step_by(PAGE_ROWS).map(|start| start..rows.min(start + PAGE_ROWS)) {
+                let segments = [Segment { rows: range.len(), column: Some(page(range)?) }];
+                let presence = Presence::of(&segments);
+                pages.extend(plain::encode_byte_arrays(&segments, stored, &presence)?.pages);
+                nulls += presence.nulls();
+            }
+            Ok(Chunk { rows, pages, compressed: true, statistics: Extremes::new(stored).into_statistics(nulls) })
+        })
+    }
+
+    fn encode_anew(&self, stored: ColumnType, segments: &[Segment]) -> Result<Chunk> {
         let presence = Presence::of(segments);
         if presence.nulls() == presence.rows {
-            return plain::encode(&[], self.stored, &presence, false);
+            return plain::encode(&[], stored, &presence, false);
         }
-        match dictionary::Dictionary::of(segments, self.stored)? {
-            Some(dictionary) => dictionary.encode(self.stored, &presence),
-            None if self.stored.arrow().is_primitive() => {
-                plain::encode(segments, self.stored, &presence, self.may_split)
-            }
-            None => plain::encode_byte_arrays(segments, self.stored, &presence),
+        match dictionary::Dictionary::of(segments, stored)? {
+            Some(dictionary) => dictionary.encode(stored, &presence),
+            None if stored.arrow().is_primitive() => plain::encode(segments, stored, &presence, self.may_split),
+            None => plain::encode_byte_arrays(segments, stored, &presence),
         }
     }
 }

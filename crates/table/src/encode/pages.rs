@@ -14,7 +14,7 @@ use super::{Chunk, Presence, hybrid};
 use crate::Result;
 
 /// One byte of each value then fills one zstd block, which has its own Huffman table.
-const PAGE_ROWS: usize = 128 * 1024;
+pub(super) const PAGE_ROWS: usize = 128 * 1024;
 const ZSTD_LEVEL: i32 = 1;
 /// Far matches are rare in measurements, and a small table of them is a fifth faster than the default.
 const ZSTD_HASH_LOG: u32 = 10;

@@ -110,7 +110,7 @@ fn splitting_pays(bytes: &[u8], width: usize) -> Result<bool> {
 }
 
 /// Appends the first byte of every value, then the second, and so on.
-#[multiversion(targets("x86_64+avx2+bmi2"))]
+#[multiversion(targets("x86_64+avx512bw+avx512dq+avx512vl+bmi2", "x86_64+avx2+bmi2"))]
 fn put_split(out: &mut Vec<u8>, bytes: &[u8], width: usize) {
     macro_rules! planes_of {
         ($type:ty) => {

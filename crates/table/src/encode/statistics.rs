@@ -97,7 +97,7 @@ impl Extremes {
 }
 
 /// The least and the greatest key of `values`.
-#[multiversion(targets("x86_64+avx2+bmi2"))]
+#[multiversion(targets("x86_64+avx512bw+avx512dq+avx512vl+bmi2", "x86_64+avx2+bmi2"))]
 pub(super) fn extremes<T: Copy, K: Copy + Ord>(values: &[T], key: impl Fn(T) -> K) -> Option<(K, K)> {
     let (mut min, mut max) = values.first().map(|&first| (key(first), key(first)))?;
     for &value in values {

@@ -20,7 +20,7 @@ pub(super) fn word_at(bytes: &[u8], bit: usize) -> u64 {
 }
 
 /// `count` integers of up to 16 bits.
-#[multiversion(targets("x86_64+avx2+bmi2"))]
+#[multiversion(targets("x86_64+avx512bw+avx512dq+avx512vl+bmi2", "x86_64+avx2+bmi2"))]
 pub(super) fn unpack_narrow(bytes: &[u8], bits: usize, count: usize) -> Vec<u16> {
     let mut values = vec![0; count.next_multiple_of(4)];
     if bits == 16 {
@@ -43,7 +43,7 @@ pub(super) fn unpack_narrow(bytes: &[u8], bits: usize, count: usize) -> Vec<u16>
 }
 
 /// `count` integers of 1 to 57 bits, converted.
-#[multiversion(targets("x86_64+avx2+bmi2"))]
+#[multiversion(targets("x86_64+avx512bw+avx512dq+avx512vl+bmi2", "x86_64+avx2+bmi2"))]
 pub(super) fn unpack_wide<T: Clone + Default>(
     bytes: &[u8],
     bits: usize,

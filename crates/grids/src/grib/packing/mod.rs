@@ -219,7 +219,7 @@ fn spread<T: ArrowPrimitiveType>(
     PrimitiveArray::new(all.into(), Some(NullBuffer::new(nulls)))
 }
 
-#[multiversion(targets("x86_64+avx2+bmi2"))]
+#[multiversion(targets("x86_64+avx512bw+avx512dq+avx512vl+bmi2", "x86_64+avx2+bmi2"))]
 fn values_of(codes: &[u16], scale: Scale) -> ArrayRef {
     let mut values = vec![0.0; codes.len()];
     for (value, &code) in values.iter_mut().zip(codes) {

@@ -1,0 +1,107 @@
+//! From datasets to sheets. Members of an archive, and groups, that have the same coordinates share one.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::dataset::{Dataset, Variable, below};
+use super::sheet::{Context, Sheet};
+use super::{frame, located, meaning};
+use crate::archive::Member;
+use crate::error::content;
+use crate::{Outline, ReadOptions, Result, Selection};
+
+/// The most rows that some variables may span. All of ERA5 on model levels has 10^14.
+const MAX_ROWS: usize = 1 << 50;
+
+pub(super) fn sheets(datasets: Vec<Dataset>, selection: &Selection, outline: &mut Outline) -> Result<Vec<Sheet>> {
+    let mut all = Vec::new();
+    for mut dataset in datasets {
+        let name = dataset.name.clone();
+        let blame = |error| Member::blame(&name, error);
+        refuse_unreadable(&dataset, selection).and_then(|()| located::add_positions(&mut dataset)).map_err(blame)?;
+        dataset.notes.iter().for_each(|note| outline.add_note(note));
+        outline.fields_read += dataset.unreadable.len();
+        all.extend(sheets_of(&dataset, &selection.options, outline).map_err(blame)?);
+    }
+    merged(all)
+}
+
+fn refuse_unreadable(dataset: &Dataset, selection: &Selection) -> Result<()> {
+    let group = selection.options.group.as_deref().unwrap_or_default();
+    let is_named =
+        |names: &[String], path: &str| names.iter().any(|name| name == path || path.ends_with(&format!("/{name}")));
+    let is_wanted = |path: &&String| {
+        below(group, path).is_some()
+            && !is_named(&selection.options.drop_variables, path)
+            && (selection.variables.is_empty() || is_named(&selection.variables, path))
+    };
+    let wanted: Vec<_> = dataset.unreadable.iter().filter(is_wanted).collect();
+    let Some(first) = wanted.first() else { return Ok(()) };
+    let dropped = serde_json::json!({ "drop_variables": wanted });
+    Err(content!(
+        "its variable {first} has a compound, opaque or variable-length type, which is not supported; \
+         to load the rest, add --xarray_open_dataset_kwargs '{dropped}'"
+    ))
+}
+
+fn sheets_of(dataset: &Dataset, options: &ReadOptions, outline: &mut Outline) -> Result<Vec<Sheet>> {
+    let group = options.group.as_deref().unwrap_or_default();
+    if !dataset.groups.iter().any(|(path, _)| **path == *group) {
+        let groups: Vec<_> = dataset.groups.iter().map(|(path, _)| format!("/{path}")).collect();
+        outline.left_out = Some(format!("it has no group {group}, only {}", groups.join(", ")));
+        return Ok(Vec::new());
+    }
+    let meaning::Sorted { mut data, mut coordinates } = meaning::sort(dataset);
+    let is_loaded = |variable: &Arc<Variable>| below(group, &variable.group).is_some();
+    if data.is_empty() && coordinates.iter().all(|it| it.variable.is_axis()) {
+        return Err(content!("it has no variables besides its axes"));
+    }
+    data.retain(is_loaded);
+    coordinates.retain(|it| !options.drop_variables.iter().any(|name| it.variable.answers_to(name)));
+
+    // A coordinate that describes no variable's rows gets rows of its own, so that it is not lost.
+    let frames = frame::arrange(&data, &coordinates);
+    let is_stray = |it: &&meaning::Coordinate| !it.variable.is_axis() && !frames.iter().any(|frame| frame.has(it));
+    let strays: Vec<_> = coordinates.iter().filter(is_stray).map(|it| it.variable.clone()).filter(is_loaded).collect();
+    let mut frames =
+        if strays.is_empty() { frames } else { frame::arrange(&[&data[..], &strays].concat(), &coordinates) };
+    let places: foldhash::HashMap<_, usize> = data.iter().map(Arc::as_ptr).zip(0..).collect();
+    for frame in &mut frames {
+        frame.variables.retain(|variable| places.contains_key(&Arc::as_ptr(variable)));
+        frame.variables.sort_by_key(|variable| places[&Arc::as_ptr(variable)]);
+        if frame
+            .dimensions
+            .iter()
+            .try_fold(1, |rows: usize, it| rows.checked_mul(it.size))
+            .is_none_or(|rows| rows > MAX_ROWS)
+        {
+            return Err(content!("its dimensions span more than the limit of {MAX_ROWS} rows"));
+        }
+    }
+    if frames.is_empty() {
+        outline.left_out = Some("its variables are empty".to_owned());
+    }
+    let names = dataset.variables.iter().map(|variable| &*variable.name).collect();
+    let context = Context { member: dataset.name.as_str().into(), coordinates: &coordinates, names: &names, options };
+    frames.iter().map(|frame| Sheet::new(frame, &context)).collect()
+}
+
+/// Each sheet gives its variables to the first that has the same coordinates.
+fn merged(all: Vec<Sheet>) -> Result<Vec<Sheet>> {
+    let mut of_shape = BTreeMap::<_, usize>::new();
+    all.iter().for_each(|sheet| *of_shape.entry(sheet.shape.clone()).or_default() += 1);
+    let (mut sheets, mut alike) = (Vec::<Sheet>::new(), BTreeMap::<_, Vec<usize>>::new());
+    'sheets: for new in all {
+        let firsts = if of_shape[&new.shape] > 1 { new.first_values()? } else { BTreeMap::new() };
+        let candidates = alike.entry((new.shape.clone(), firsts)).or_default();
+        for &candidate in &*candidates {
+            if sheets[candidate].has_rows_of(&new)? {
+                sheets[candidate].take_variables_of(new);
+                continue 'sheets;
+            }
+        }
+        candidates.push(sheets.len());
+        sheets.push(new);
+    }
+    Ok(sheets)
+}

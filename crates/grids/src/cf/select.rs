@@ -1,0 +1,97 @@
+//! What a selection leaves of some sheets: which variables, and which rows.
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::TimestampMicrosecondType;
+use table::{Role, column_name};
+
+use super::blocks::{Blocks, Condition};
+use super::places::{self, Places};
+use super::sheet::{Sheet, SheetColumn};
+use crate::error::content;
+use crate::{Outline, Result, Selection};
+
+pub(super) fn variables(sheets: &mut Vec<Sheet>, selection: &Selection, outline: &mut Outline) {
+    let is_called = |column: &SheetColumn, name: &str| {
+        column_name(&column.field.key) == name || column.series.as_ref().is_some_and(|it| it.variable.answers_to(name))
+    };
+    for sheet in sheets.iter() {
+        outline.fields_read += sheet.variables.len();
+        outline.variables.extend(sheet.variables.iter().map(|column| column_name(&column.field.key)));
+        let times = sheet.dates.as_ref().and_then(|column| column.series.as_ref()?.whole().ok());
+        let times =
+            times.into_iter().flat_map(|times| times.as_primitive::<TimestampMicrosecondType>().iter().flatten());
+        times.for_each(|time| outline.add_file_time(time));
+    }
+    sheets.retain_mut(|sheet| {
+        let had_variables = !sheet.variables.is_empty();
+        sheet.variables.retain(|column| !selection.options.drop_variables.iter().any(|name| is_called(column, name)));
+        !had_variables || !sheet.variables.is_empty()
+    });
+    let wanted = &selection.variables;
+    let find = |name: &str| {
+        sheets.iter().flat_map(Sheet::columns).filter(|it| is_called(it, name)).map(|it| it.field.role).max()
+    };
+    outline.found.extend(wanted.iter().filter(|name| find(name).is_some()).cloned());
+    let only_coordinates = wanted.iter().all(|name| find(name).is_some_and(|role| role != Role::Variable));
+    if !wanted.is_empty() {
+        sheets.retain_mut(|sheet| {
+            sheet.variables.retain(|column| wanted.iter().any(|name| is_called(column, name)));
+            only_coordinates || !sheet.variables.is_empty()
+        });
+    }
+}
+
+/// The blocks that the dates and the places leave of a sheet, if any, and their number of rows.
+pub(super) fn rows(
+    sheet: &Sheet,
+    places: Option<&Places>,
+    selection: &Selection,
+    outline: &mut Outline,
+) -> Result<Option<(Blocks, u64)>> {
+    let mut conditions = Vec::new();
+    let times = match sheet.dates.as_ref().and_then(|column| Some((column, column.series.as_ref()?))) {
+        Some((column, series)) => Some((column, series.whole()?.as_primitive::<TimestampMicrosecondType>())),
+        None => None,
+    };
+    let span = |times: &mut dyn Iterator<Item = i64>| {
+        times.fold(None, |span, it| Some(span.map_or((it, it), |(a, b)| (it.min(a), it.max(b)))))
+    };
+    let selected =
+        times.and_then(|(_, times)| span(&mut times.iter().flatten().filter(|&it| selection.dates.contains(it))));
+    if selection.dates.is_limited() {
+        let Some((column, times)) = times else {
+            outline.left_out.get_or_insert_with(|| "it has no time to compare with the dates".to_owned());
+            return Ok(None);
+        };
+        let Some((first, last)) = span(&mut times.iter().flatten()) else {
+            return Err(content!("its times cannot be decoded, so dates cannot be selected"));
+        };
+        if selected.is_none() {
+            outline.leave_out_times(first, last);
+            return Ok(None);
+        }
+        let keep = times.iter().map(|time| time.is_some_and(|time| selection.dates.contains(time)));
+        conditions.push(Condition::keeping(&column.axes, keep));
+    }
+    let Some(placed) = places::conditions(sheet, places, selection, outline)? else { return Ok(None) };
+    conditions.extend(placed);
+    let blocks = Blocks::new(&sheet.shape, conditions, selection.geometry.slice_rows(), || chunk_shape(sheet));
+    let row_count = blocks.rows();
+    if row_count == 0 {
+        return Ok(None);
+    }
+    selected.into_iter().flat_map(|(first, last)| [first, last]).for_each(|time| outline.add_selected_time(time));
+    Ok(Some((blocks, row_count)))
+}
+
+/// The chunks of the largest variable, along the sheet's dimensions.
+fn chunk_shape(sheet: &Sheet) -> Vec<usize> {
+    let mut shape = vec![1; sheet.shape.len()];
+    let stored = sheet.variables.iter().filter_map(|column| Some((&column.axes, &column.series.as_ref()?.variable)));
+    if let Some((axes, variable)) = stored.rev().max_by_key(|(_, variable)| variable.size()) {
+        for (&axis, length) in axes.iter().zip(variable.data.chunk_shape().unwrap_or_default()) {
+            shape[axis] = length;
+        }
+    }
+    shape
+}
