@@ -125,7 +125,7 @@ fn each_batch(
     mut visit: impl FnMut(&RecordBatch) -> io::Result<()>,
 ) -> store::Result<()> {
     let folder = dataset.join(table.name);
-    for part in store::files_below(&folder, &|name| name.ends_with(".parquet"), &|_| false)? {
+    for part in store::files_below(&folder, &|name| name.ends_with(".parquet") && !name.starts_with('.'), &|_| true)? {
         let path = folder.join(part);
         let mut read = || {
             let reader = Reader::of(File::open(&path)?)?;

@@ -22,7 +22,7 @@ pub use object::{CHANGED, Content, Object, VANISHED};
 pub use place::{Draft, Place};
 pub use remote::pattern::{Pattern, look_up};
 pub use remote::spool::has_room_to_keep;
-pub use remote::{Outage, is_remote, on_waiting_threads};
+pub use remote::{Outage, is_remote, is_web, on_waiting_threads};
 pub use shelf::{Reading, Shelf};
 pub use tree::Tree;
 pub use walk::files_below;

@@ -11,6 +11,7 @@ use bytes::Bytes;
 use net::{Kind, Pending};
 use serde::{Deserialize, Serialize};
 
+use crate::list::is_hidden;
 use crate::remote::bucket::{Key, split};
 use crate::{AtPath, Digest, Error, Place, Result, remote, walk};
 
@@ -42,9 +43,11 @@ impl Shelf {
         wants_file: &(dyn Fn(&str) -> bool + Sync),
         skips_folder: &(dyn Fn(&Path) -> bool + Sync),
     ) -> Result<Self> {
+        let wants_file = |name: &str| !name.starts_with('.') && wants_file(name);
+        let skips_folder = |folder: &Path| is_hidden(folder) || skips_folder(folder);
         let Some(uri) = root.uri().map(|uri| format!("{uri}/")) else {
             let root = Place::at(root.path().canonicalize().at(root.path())?)?;
-            let mut paths = walk::files_below(root.path(), wants_file, skips_folder)?;
+            let mut paths = walk::files_below(root.path(), &wants_file, &skips_folder)?;
             paths.truncate(most);
             return Ok(Self { root, paths, versions: Vec::new() });
         };
@@ -52,7 +55,6 @@ impl Shelf {
         let listed = listed.map_err(|cause| Error::Remote { uri: uri.clone(), cause })?.files.into_iter();
         let is_wanted = |path: &str| {
             wants_file(path.rsplit('/').next().unwrap_or(path))
-                && !path.split('/').any(|name| name.starts_with('.'))
                 && !Path::new(path).ancestors().skip(1).any(skips_folder)
         };
         let files = listed.map(|(key, it)| (key[split(&uri).2.len()..].to_owned(), Digest::of_json(&(key, it.stamp))));

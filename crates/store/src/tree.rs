@@ -5,10 +5,9 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
-use walkdir::WalkDir;
 
 use crate::remote::tree::RemoteTree;
-use crate::{Blob, Digest, Object, Outage, Share};
+use crate::{Blob, Digest, Object, Outage, Share, files_below};
 
 /// The files by which a folder is known as a Zarr store.
 pub(crate) const MARKERS: [&str; 4] = ["zarr.json", ".zgroup", ".zmetadata", ".zarray"];
@@ -47,16 +46,9 @@ impl Tree {
     }
 
     pub(crate) fn list(root: &Path) -> io::Result<Self> {
-        let mut paths = Vec::new();
-        for entry in WalkDir::new(root).follow_links(true) {
-            let entry = entry.map_err(io::Error::other)?;
-            paths.extend(entry.file_type().is_file().then(|| entry.into_path()));
-        }
-        let entry = |path: &std::path::PathBuf| {
-            let key = path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
-            Ok((key, Entry::File(Object::at(path)?, OnceLock::new())))
-        };
-        Ok(Self::sorted(paths.par_iter().map(entry).collect::<io::Result<_>>()?))
+        let keys = files_below(root, &|_| true, &|_| false).map_err(io::Error::other)?;
+        let entry = |key: String| Object::at(&root.join(&key)).map(|file| (key, Entry::File(file, OnceLock::new())));
+        Ok(Self::sorted(keys.into_par_iter().map(entry).collect::<io::Result<_>>()?))
     }
 
     fn sorted(mut entries: Vec<(String, Entry)>) -> Self {

@@ -1,4 +1,4 @@
-//! Lists very many files of one kind, on all threads.
+//! Lists very many files, on all threads.
 
 use std::fs;
 use std::path::Path;
@@ -12,7 +12,7 @@ const MAX_DEPTH: usize = 32;
 
 /// The relative paths of the files whose names are wanted, sorted component by component.
 ///
-/// Hidden files and folders are passed over. A folder that cannot be read is an error.
+/// A folder that cannot be read is an error.
 pub fn files_below(
     root: &Path,
     wants_file: &(dyn Fn(&str) -> bool + Sync),
@@ -45,7 +45,7 @@ impl Walk<'_> {
                 true => !(self.skips_folder)(&entry.path()) && (kind.is_dir() || leads_back() == Some(false)),
                 false => (self.wants_file)(&name),
             };
-            if is_wanted && !name.starts_with('.') {
+            if is_wanted {
                 entries.push(([prefix, &name].concat(), is_folder));
             }
         }

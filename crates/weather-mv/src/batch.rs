@@ -1,13 +1,11 @@
 //! A whole load in this process: plan, run and commit, one after the other.
 
-use store::durable::{self, Lock};
 use store::{Listing, Place};
 
-use crate::output::folder::LOCK;
-use crate::output::{Destination, Work, file, tally};
-use crate::plan::{self, History, Request, Survey};
-use crate::run::Runner;
-use crate::sources::{Purpose, Sources};
+use crate::output::{Destination, file};
+use crate::plan::{self, History, Purpose, Request, Sources, Survey};
+use crate::run::{Runner, Work, tally};
+use crate::staging::take_turn;
 use crate::{Event, Observer, Result, Summary};
 
 /// Into a folder or a table.
@@ -23,7 +21,7 @@ pub(crate) fn append(
     let is_new = holds_lock && !state.path().exists() && destination.sink.is_folder();
     let mut early =
         is_new.then(|| plan::survey(listing, &request, &destination.history, &sources, observer)).transpose()?;
-    let _lock = holds_lock.then(|| take_turn(&state, observer)).transpose()?;
+    let _lock = take_turn(&state, observer)?;
     loop {
         destination.catch_up(true)?;
         destination.find_interrupted(listing, &request)?;
@@ -33,15 +31,9 @@ pub(crate) fn append(
             _ => plan::survey(listing, &request, history, &sources, observer)?,
         };
         destination.sink.prepare(&mut plan)?;
-        let (staging, mut receipts) =
-            (if holds_lock { destination.locked_staging() } else { destination.staging(&plan, None) }, Vec::new());
-        if !plan.units.is_empty() {
-            let begun = staging.begin(&plan, &plan.unit_names(), holds_lock)?;
-            receipts = Runner::new(&plan, &sources, observer).run_all(&staging, &begun, usize::MAX)?;
-        }
-        let tally = tally(&plan, &receipts, &sources, &mut summary, observer)?;
         summary.schema = plan.stored_schema().clone();
-        let work = [Work { plan, staging, tally }];
+        let staging = if holds_lock { destination.locked_staging() } else { destination.staging(&plan, None) };
+        let work = [Work::run(plan, staging, &sources, usize::MAX, &mut summary, observer)?];
         let is_committed = destination.commit(&work, &summary.rejected, &restamped, observer)?;
         work[0].staging.clear()?;
         if is_committed {
@@ -52,12 +44,6 @@ pub(crate) fn append(
         }
         observer(Event::Overtaken);
     }
-}
-
-/// Batch runs that stage in the same folder on a disk wait for each other.
-pub(crate) fn take_turn(state: &Place, observer: Observer) -> Result<Lock> {
-    durable::create_folder(state.path())?;
-    Ok(Lock::acquire(state.join(LOCK).path(), || observer(Event::Waiting))?)
 }
 
 /// Into one file.

@@ -46,10 +46,11 @@ mod output;
 mod plan;
 mod preview;
 mod run;
-mod sources;
+mod staging;
 mod stored;
 mod stream;
 mod summary;
+mod threads;
 
 pub use arrow_array;
 pub use cluster::beam::Beam;

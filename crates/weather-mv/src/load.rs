@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use store::Listing;
 
 use crate::plan::Request;
+use crate::threads::thread_pool;
 use crate::{Observer, Output, Preview, Result, Summary, batch, output, preview};
 
 /// What to load, and where to.
@@ -76,8 +77,4 @@ impl Load {
     pub(crate) fn request(&self) -> Request {
         Request { import_time: self.import_time, reload: self.reload, ..Request::of(&self.selection) }
     }
-}
-
-pub(crate) fn thread_pool(threads: Option<NonZeroUsize>) -> Result<rayon::ThreadPool> {
-    Ok(rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, NonZeroUsize::get)).build()?)
 }

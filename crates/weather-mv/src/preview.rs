@@ -5,9 +5,8 @@ use std::ops::RangeInclusive;
 use store::Listing;
 use table::Writer;
 
-use crate::plan::{self, History, Plan, Request, Survey};
+use crate::plan::{self, History, Plan, Purpose, Request, Sources, Survey};
 use crate::run::provenance;
-use crate::sources::{Purpose, Sources};
 use crate::{Observer, Output, Result, Summary};
 
 /// The size is estimated by encoding about this many rows of each of some files,

@@ -39,7 +39,8 @@ pub fn is_remote(uri: &str) -> bool {
     !uri.starts_with('/') && !uri.starts_with("file://") && uri.contains("://")
 }
 
-fn is_web(uri: &str) -> bool {
+/// Whether it is on a web server.
+pub fn is_web(uri: &str) -> bool {
     uri.starts_with("https://") || uri.starts_with("http://")
 }
 

@@ -8,11 +8,10 @@ use serde::{Deserialize, Serialize};
 use store::Object;
 
 use super::{Conclude, Merged, Outcome, Task};
-use crate::output::staging::Staging;
-use crate::output::{Destination, Work, file, parts, place, tally};
-use crate::plan::{self, Plan, Survey};
-use crate::run::Runner;
-use crate::sources::{Purpose, Sources};
+use crate::output::{Destination, file, parts, place};
+use crate::plan::{self, Plan, Purpose, Sources, Survey};
+use crate::run::{Runner, Work, tally};
+use crate::staging::Staging;
 use crate::{Error, Event, Load, Observer, Output, Result, Summary};
 
 /// A plan, and what else its survey has found.
@@ -30,7 +29,7 @@ impl Load {
     /// If the same load was planned before and not merged, its complete shards stay so.
     pub fn plan(&self, shards: NonZeroUsize, observer: Observer) -> Result<super::Plan> {
         let shards = super::Plan::check_count(shards)?;
-        if self.inputs.iter().any(|input| input.starts_with("http") && net::without_secrets(input) != *input) {
+        if self.inputs.iter().any(|input| store::is_web(input) && net::without_secrets(input) != *input) {
             return Err(Error::Usage(
                 "a plan never holds the password or query of a URL, so its shards could not fetch that".to_owned(),
             ));
@@ -62,7 +61,7 @@ impl Load {
                 .into_iter()
                 .map(|units| (units.iter().map(|&it| names[it]).collect(), plan.only(&units)))
                 .collect();
-            staging.begin(&Whole { plan, survey: summary, restamped }, &[], false)?;
+            staging.begin(&Whole { plan, survey: summary, restamped }, &[])?;
             super::Plan::store(&staging, Task::Grids(output), self.overwrite, slices)
         })
     }

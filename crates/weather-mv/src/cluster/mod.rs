@@ -10,6 +10,7 @@
 
 pub(crate) mod beam;
 mod grids;
+mod rainfall;
 pub(crate) mod slurm;
 
 use std::collections::HashMap;
@@ -20,11 +21,11 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use store::{Digest, Place};
 
-use crate::batch::take_turn;
-use crate::dataset::{self, Sharded};
-use crate::load::thread_pool;
+use self::rainfall::Sharded;
+use crate::dataset;
 use crate::output::place;
-use crate::output::staging::{Staging, Stated};
+use crate::staging::{Staging, Stated, take_turn};
+use crate::threads::{on_fitting_threads, thread_pool};
 use crate::{Error, Notice, Observer, Output, RainfallSummary, Result, Summary, stored};
 
 /// More would be refused by most schedulers.
@@ -50,7 +51,7 @@ pub struct Plan {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Task {
+enum Task {
     Grids(Output),
     Rainfall(Sharded),
 }
@@ -81,7 +82,7 @@ pub enum Merged {
 
 impl Plan {
     /// Stores the part of the plan that each shard needs, unless it has no unit, and then the plan itself.
-    pub(crate) fn store<S: Serialize + Sync>(
+    fn store<S: Serialize + Sync>(
         staging: &Staging,
         task: Task,
         overwrite: bool,
@@ -100,7 +101,7 @@ impl Plan {
         Ok(plan)
     }
 
-    pub(crate) fn check_count(shards: NonZeroUsize) -> Result<usize> {
+    fn check_count(shards: NonZeroUsize) -> Result<usize> {
         let too_many = || Error::Usage(format!("there can be at most {MOST_SHARDS} shards"));
         Some(shards.get()).filter(|&shards| shards <= MOST_SHARDS).ok_or_else(too_many)
     }
@@ -146,7 +147,7 @@ impl Plan {
     pub fn missing(&self) -> Result<Vec<usize>> {
         match self.task {
             Task::Grids(_) => self.receipts::<crate::run::Receipt>().map(|(_, missing)| missing),
-            Task::Rainfall(_) => self.receipts::<dataset::Receipt>().map(|(_, missing)| missing),
+            Task::Rainfall(_) => self.receipts::<dataset::run::Receipt>().map(|(_, missing)| missing),
         }
     }
 
@@ -159,8 +160,7 @@ impl Plan {
                 .filter_map(|&unit| Some(staging.finished(unit).transpose()?.map(|it| (unit, it))))
                 .collect()
         };
-        let receipts: HashMap<_, _> =
-            crate::sources::on_fitting_threads::<Result<_>>(self.staging.uri().is_none(), read)?;
+        let receipts: HashMap<_, _> = on_fitting_threads::<Result<_>>(self.staging.uri().is_none(), read)?;
         let is_missing = |shard: &usize| !self.shards[*shard].iter().all(|unit| receipts.contains_key(unit));
         let missing = (0..self.shards.len()).filter(is_missing).collect();
         Ok((receipts, missing))
@@ -176,7 +176,7 @@ impl Plan {
         let staging = self.staging();
         let done = thread_pool(self.threads)?.install(|| match &self.task {
             Task::Grids(_) => grids::run(&self.part(&staging.shard(index))?, &staging, observer),
-            Task::Rainfall(_) => dataset::run_shard(&self.part(&staging.shard(index))?, &staging, observer),
+            Task::Rainfall(_) => rainfall::run_shard(&self.part(&staging.shard(index))?, &staging, observer),
         });
         if self.outcome()?.is_some() { staging.clear() } else { done }
     }
@@ -192,7 +192,7 @@ impl Plan {
     /// Publishes the shards' parts, if all are complete.
     pub fn merge(&self, observer: Observer) -> Result<Merged> {
         let (staging, state) = (self.staging(), self.staging.parent());
-        let _lock = state.uri().is_none().then(|| take_turn(&state, observer)).transpose()?;
+        let _lock = take_turn(&state, observer)?;
         if let Some(outcome) = self.outcome()? {
             return staging.clear().map(|()| Merged::Before(outcome));
         }
@@ -210,7 +210,7 @@ impl Plan {
     }
 
     /// The staging and all its receipts, by their units.
-    pub(crate) fn completed<R: Stated + Send>(&self) -> Result<(Staging, HashMap<Digest, R>)> {
+    fn completed<R: Stated + Send>(&self) -> Result<(Staging, HashMap<Digest, R>)> {
         let (receipts, missing) = self.receipts()?;
         if missing.is_empty() {
             return Ok((self.staging(), receipts));
@@ -230,17 +230,17 @@ impl Plan {
         )))
     }
 
-    pub(crate) fn units(&self) -> impl Iterator<Item = Digest> {
+    fn units(&self) -> impl Iterator<Item = Digest> {
         self.shards.iter().flatten().copied()
     }
 
-    pub(crate) fn overwrites(&self) -> bool {
+    fn overwrites(&self) -> bool {
         self.overwrite
     }
 }
 
 /// Writes the outcome into the plan, which a merge does after it has published and before it clears up.
-pub(crate) type Conclude<'a> = &'a (dyn Fn(Outcome) -> Result<()> + Sync);
+type Conclude<'a> = &'a (dyn Fn(Outcome) -> Result<()> + Sync);
 
 /// A word for each run of consecutive numbers: its only number, or what `span` makes of its first and last.
 fn runs(sorted: &[usize], span: fn(usize, usize) -> String) -> Vec<String> {

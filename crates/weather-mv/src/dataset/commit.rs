@@ -8,17 +8,16 @@ use store::{Digest, Place};
 
 use super::RainfallSummary;
 use super::run::Receipt;
-use crate::output::folder::STATE;
-use crate::output::staging::Staging;
+use crate::staging::{STATE, Staging};
 use crate::{Error, Result, stored};
 
-pub(super) const METADATA: &str = "_metadata";
+pub(crate) const METADATA: &str = "_metadata";
 const RUN: &str = "ingestion_run.json";
 const PART_PREFIX: &str = "weather-mv-";
 
 /// All that publishing takes. It is stored first, so that the next run can finish what a crash has cut short.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Commit {
+pub(crate) struct Commit {
     /// For each table, the units whose parts it gets.
     units: Vec<Vec<Digest>>,
     /// The name of the folder that they are in, unless it is that of the kind.
@@ -29,7 +28,7 @@ pub(super) struct Commit {
 
 /// What a run's metadata says of its start.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Origin {
+pub(crate) struct Origin {
     pub source_root: String,
     pub started: Timestamp,
     /// On a cluster.
@@ -42,13 +41,13 @@ pub(crate) fn last_run(dataset: &Place) -> Result<Option<Value>> {
 }
 
 /// How many files the dataset has, if it is that of the run which `started` then.
-pub(super) fn files_loaded_since(dataset: &Place, started: Timestamp) -> Result<Option<usize>> {
+pub(crate) fn files_loaded_since(dataset: &Place, started: Timestamp) -> Result<Option<usize>> {
     let run = last_run(dataset)?.filter(|run| run["started_at"] == json!(started));
     Ok(run.and_then(|run| run["files_ingested"].as_u64()).map(|files| files as usize))
 }
 
 /// Refuses a dataset that may not be replaced.
-pub(super) fn check(kind: Kind, dataset: &Place, overwrite: bool) -> Result<()> {
+pub(crate) fn check(kind: Kind, dataset: &Place, overwrite: bool) -> Result<()> {
     let path = dataset.path();
     if path.as_os_str().is_empty() {
         return Err(Error::Usage("the output has no name".to_owned()));

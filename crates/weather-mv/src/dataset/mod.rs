@@ -6,10 +6,9 @@
 //! DIR/_weather-mv/<kind>/                  parts that are not yet published
 //! ```
 
-mod commit;
-mod plan;
-mod run;
-mod shards;
+pub(crate) mod commit;
+pub(crate) mod plan;
+pub(crate) mod run;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -22,15 +21,10 @@ use store::{Digest, Place};
 
 use self::commit::{Commit, Origin};
 use self::plan::Plan;
-pub(crate) use self::run::Receipt;
-pub(crate) use self::shards::{Sharded, run_shard};
-use crate::batch::take_turn;
-use crate::output::folder::STATE;
 use crate::output::place;
-use crate::output::staging::Staging;
+use crate::staging::{STATE, Staging, take_turn};
+use crate::threads::thread_pool;
 use crate::{Error, Event, Notice, Observer, Result};
-pub(crate) use commit::last_run;
-
 /// Which rainfall records to load, and where to.
 ///
 /// ```
@@ -87,13 +81,14 @@ fn by_name<S: serde::Serializer>(tables: &[(&str, u64)], serializer: S) -> std::
     serializer.collect_map(tables.iter().copied())
 }
 
-struct Prepared {
-    files: Files,
-    dataset: Place,
-    origin: Origin,
-    checkout: Option<Checkout>,
+/// A load that has listed its files, and whose turn it is.
+pub(crate) struct Prepared {
+    pub files: Files,
+    pub dataset: Place,
+    pub origin: Origin,
+    pub checkout: Option<Checkout>,
     /// A dataset in a bucket has none.
-    lock: Option<Lock>,
+    pub lock: Option<Lock>,
 }
 
 impl RainfallLoad {
@@ -104,17 +99,19 @@ impl RainfallLoad {
 
     /// Loads the files. Those that are bad are in [`RainfallSummary::rejected`], and cause no error.
     pub fn run(&self, observer: Observer) -> Result<RainfallSummary> {
-        crate::load::thread_pool(self.threads)?.install(|| self.run_on_threads(observer))
+        thread_pool(self.threads)?.install(|| self.run_on_threads(observer))
     }
 
     fn run_on_threads(&self, observer: Observer) -> Result<RainfallSummary> {
         let Prepared { files, dataset, origin, checkout, lock } = self.prepare(observer)?;
         let plan = Plan::of(files, 1);
         // Without a lock, runs share a staging only if they would fill it with the same bytes.
-        let name = if lock.is_some() { String::new() } else { format!("-{:.16}", Digest::of_json(&plan)) };
-        let staging =
-            Staging::at(dataset.join(STATE).join(format!("{}{name}", self.kind.name())), self.kind.tables().len());
-        let begun = staging.begin(&origin, &plan.units, lock.is_some())?;
+        let (state, name, tables) = (dataset.join(STATE), self.kind.name(), self.kind.tables().len());
+        let staging = match lock {
+            Some(_) => Staging::locked(state.join(name), tables),
+            None => Staging::at(state.join(format!("{name}-{:.16}", Digest::of_json(&plan))), tables),
+        };
+        let begun = staging.begin(&origin, &plan.units)?;
         let (units, resumed) = run::all(&plan, &staging, &begun, observer)?;
         let mut summary =
             RainfallSummary { resumed, ..run::summary(self.kind, units.iter().map(|(_, receipt)| receipt)) };
@@ -128,7 +125,7 @@ impl RainfallLoad {
     }
 
     /// Lists the files, and waits until the dataset is this run's to replace.
-    fn prepare(&self, observer: Observer) -> Result<Prepared> {
+    pub(crate) fn prepare(&self, observer: Observer) -> Result<Prepared> {
         let (started, on_wait) = (Timestamp::now(), || observer(Event::Waiting));
         let is_url = self.kind == Kind::Stations && git::is_url(&self.source);
         let dataset = place(&self.dataset)?;
@@ -143,7 +140,7 @@ impl RainfallLoad {
         self.check_input_is_outside(files.shelf.root.path())?;
         let source_root = if is_url { net::without_secrets(&self.source) } else { files.shelf.root.to_string() };
 
-        let lock = dataset.uri().is_none().then(|| take_turn(&dataset.join(STATE), observer)).transpose()?;
+        let lock = take_turn(&dataset.join(STATE), observer)?;
         Commit::finish_interrupted(self.kind, &dataset)?;
         commit::check(self.kind, &dataset, self.overwrite)?;
         Ok(Prepared { files, dataset, origin: Origin { source_root, started, shards: None }, checkout, lock })

@@ -16,7 +16,7 @@ pub(crate) struct Plan {
 }
 
 /// The files in a unit. Of transcriptions that is 32,000, or 60 million rows.
-pub(super) fn unit_files(kind: Kind) -> usize {
+pub(crate) fn unit_files(kind: Kind) -> usize {
     128 * kind.batch_files()
 }
 

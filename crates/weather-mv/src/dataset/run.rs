@@ -11,8 +11,8 @@ use table::{Format, Slice, Writer};
 
 use super::RainfallSummary;
 use super::plan::Plan;
-use crate::output::staging::{Staging, Stated};
-use crate::sources::on_fitting_threads;
+use crate::staging::{Staging, Stated};
+use crate::threads::on_fitting_threads;
 use crate::{Error, Event, Notice, Observer, Result};
 
 /// Each thread reads this many batches before they are written.
@@ -59,7 +59,7 @@ impl Receipt {
 /// Units run in turn, each on all threads, because the numbers of their files follow from the rejections before.
 ///
 /// Returns each with its receipt, and whether any was kept from an earlier run.
-pub(super) fn all(
+pub(crate) fn all(
     plan: &Plan,
     staging: &Staging,
     begun: &HashSet<Digest>,
@@ -92,7 +92,7 @@ pub(super) fn all(
 }
 
 /// Makes the units unfinished whose files have changed since they ran.
-pub(super) fn forget_outdated(plan: &Plan, staging: &Staging, begun: &HashSet<Digest>) -> Result<()> {
+pub(crate) fn forget_outdated(plan: &Plan, staging: &Staging, begun: &HashSet<Digest>) -> Result<()> {
     for (unit, &name) in plan.units.iter().enumerate().filter(|(_, name)| begun.contains(name)) {
         if staging.finished::<Receipt>(name)?.is_some_and(|receipt| !receipt.is_up_to_date(plan, unit)) {
             staging.forget(name)?;
@@ -101,7 +101,7 @@ pub(super) fn forget_outdated(plan: &Plan, staging: &Staging, begun: &HashSet<Di
     Ok(())
 }
 
-pub(super) fn summary<'a>(kind: Kind, receipts: impl Iterator<Item = &'a Receipt>) -> RainfallSummary {
+pub(crate) fn summary<'a>(kind: Kind, receipts: impl Iterator<Item = &'a Receipt>) -> RainfallSummary {
     let mut summary =
         RainfallSummary { tables: kind.tables().iter().map(|table| (table.name, 0)).collect(), ..Default::default() };
     for receipt in receipts {

@@ -8,9 +8,8 @@ use grids::Selection;
 use rainfall::{Files, Kind};
 use table::Schema;
 
-use crate::plan::{self, History, Plan, Request, Survey};
+use crate::plan::{self, History, Opened, Plan, Purpose, Request, Sources, Survey};
 use crate::run::provenance;
-use crate::sources::{Opened, Purpose, Sources};
 use crate::{Error, Notice, Result, dataset, output};
 
 type Rows = Box<dyn Iterator<Item = table::Result<RecordBatch>> + Send>;

@@ -9,8 +9,7 @@ use rainfall::Kind;
 use serde::Serialize;
 use table::{NamedField, Role, Value};
 
-use crate::plan::{self, History, PlannedSource, Request, Survey};
-use crate::sources::{Purpose, Sources};
+use crate::plan::{self, History, PlannedSource, Purpose, Request, Sources, Survey};
 use crate::{Error, Notice, Observer, Result, output};
 
 /// A coordinate with more values than this is given by its ends.

@@ -73,7 +73,7 @@ impl Loaded {
             schema = Some(record.schema).filter(|_| rows > 0).or(schema.take());
         })?;
         schema.into_iter().for_each(|schema| add_table(WEATHER, folder.clone(), schema));
-        if let Some(run) = dataset::last_run(&folder)? {
+        if let Some(run) = dataset::commit::last_run(&folder)? {
             let (names, tables) =
                 (folder.names()?, || [Kind::Stations, Kind::Ensemble].into_iter().flat_map(Kind::tables));
             tables()

@@ -12,9 +12,9 @@ use jiff::Timestamp;
 use store::{Digest, Listing, Object, Place};
 
 use super::record::{LoadedSource, Part, Record};
-use super::staging::Staging;
-use super::tally::{Kept, Tally};
 use crate::plan::{History, Plan, Request};
+use crate::run::{Kept, Work};
+use crate::staging::Staging;
 use crate::{Notice, Observer, Result};
 
 /// The staging of a run that holds the output's lock. Other stagings have a dash and a digest after this.
@@ -54,13 +54,6 @@ pub(crate) trait Sink: Send {
     }
 }
 
-/// A plan whose units have all run.
-pub(crate) struct Work {
-    pub plan: Plan,
-    pub staging: Staging,
-    pub tally: Tally,
-}
-
 pub(crate) struct Destination {
     pub sink: Box<dyn Sink>,
     pub history: History,
@@ -92,7 +85,7 @@ impl Destination {
 
     /// The staging of whichever run holds the lock.
     pub fn locked_staging(&self) -> Staging {
-        Staging::at(self.sink.state().join(STAGING), 1)
+        Staging::locked(self.sink.state().join(STAGING), 1)
     }
 
     /// One that runs share only if they would fill it with the same bytes, in as many `shards`.

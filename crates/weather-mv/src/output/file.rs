@@ -5,10 +5,10 @@ use std::fs::File;
 use store::{AtPath, Digest, Draft, Place};
 
 use super::destination::Sink;
-use super::folder::STATE;
 use super::parts;
 use super::record::Record;
 use crate::plan::History;
+use crate::staging::STATE;
 use crate::{Error, Observer, Result};
 
 /// A file that is joined from the parts of shards, which are staged beside it. It has no history.

@@ -14,13 +14,11 @@ use store::Place;
 
 use super::destination::Sink;
 use super::record::{Part, Record};
-use super::staging::Staging;
 use crate::plan::History;
-use crate::sources::on_fitting_threads;
+use crate::staging::{STATE, Staging};
+use crate::threads::on_fitting_threads;
 use crate::{Observer, Result, stored};
 
-pub(crate) const STATE: &str = "_weather-mv";
-pub(crate) const LOCK: &str = "_lock";
 /// This many records are in memory at once.
 const BATCH_RECORDS: usize = 256;
 
@@ -89,12 +87,12 @@ impl Sink for Folder {
 
     fn catch_up(&mut self, history: &mut History, finishes: bool) -> Result<()> {
         let numbers = self.numbers_after(history.loads, finishes)?;
-        let Some(&last) = numbers.last() else { return Ok(()) };
+        let Some((&last, earlier)) = numbers.split_last() else { return Ok(()) };
         // Only the last load can be unfinished. A part that another run is publishing is seen in one place or both,
         // because its staging is looked at first.
         let mut waiting = Vec::new();
-        let parts = stored::read::<Record>(&self.record(last))?.map(|record| record.parts).unwrap_or_default();
-        for parts in parts.chunk_by(|a, b| a.staging == b.staging) {
+        let newest = stored::read::<Record>(&self.record(last))?;
+        for parts in newest.iter().flat_map(|record| record.parts.chunk_by(|a, b| a.staging == b.staging)) {
             let staged = self.state.join(&parts[0].staging).names()?;
             waiting.extend(parts.iter().filter(|part| staged.contains(&Staging::part_name(part.unit, 0))));
         }
@@ -103,10 +101,12 @@ impl Sink for Folder {
         if finishes {
             self.publish(waiting.into_iter())?;
         }
-        self.read_records(&numbers, &mut |number, record| {
+        let mut add = |number, record: Record| {
             let present: Vec<_> = record.parts.iter().map(|part| published.contains(&part.name)).collect();
             record.add_to(history, number, &present);
-        })?;
+        };
+        self.read_records(earlier, &mut add)?;
+        newest.into_iter().for_each(|record| add(last, record));
         history.loads = last;
         Ok(())
     }

@@ -6,19 +6,17 @@ pub(crate) mod file;
 pub(crate) mod folder;
 pub(crate) mod parts;
 mod record;
-pub(crate) mod staging;
-mod tally;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 pub use bigquery::{BigQueryTable, Partitioning};
-pub(crate) use destination::{Destination, Work};
+pub(crate) use destination::Destination;
 use serde::{Deserialize, Serialize};
 use store::Place;
-pub(crate) use tally::tally;
 
+use crate::staging::STATE;
 use crate::{Error, Result};
 
 /// The destination of a load. A path may also be a URI in a bucket, such as `gs://bucket/folder`.
@@ -100,5 +98,5 @@ pub(crate) fn place(path: &Path) -> Result<Place> {
 
 /// Whether `path` belongs to an output, and so is no input when that lies among the inputs.
 pub(crate) fn is_ours(path: &Path) -> bool {
-    path.ends_with(folder::STATE) || path.extension().is_some_and(|ending| ending == "parquet")
+    path.ends_with(STATE) || path.extension().is_some_and(|ending| ending == "parquet")
 }

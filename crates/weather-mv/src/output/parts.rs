@@ -7,8 +7,8 @@ use rayon::prelude::*;
 use store::{AtPath, Blob, Digest, Place};
 use table::{FileLayout, ParquetFile, Stored};
 
-use super::staging::Staging;
-use super::tally::{Kept, Tally};
+use crate::run::{Kept, Tally};
+use crate::staging::Staging;
 use crate::{Error, Result};
 
 /// A part, as the writer and the uploader read it.

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use store::{Digest, Object, Place};
 use table::Schema;
 
-use super::staging::Staging;
 use crate::Notice;
 use crate::plan::{Extract, Growth, History, Request, Version};
+use crate::staging::Staging;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Record {

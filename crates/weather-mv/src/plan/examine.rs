@@ -7,8 +7,7 @@ use jiff::Timestamp;
 use store::{Digest, Object};
 
 use super::history::{History, Verdict, Version};
-use super::{Extract, Growth, PlannedSource, Request};
-use crate::sources::{Opened, Sources};
+use super::{Extract, Growth, Opened, PlannedSource, Request, Sources};
 
 #[expect(clippy::large_enum_variant, reason = "nearly every file is of the largest kind")]
 pub(super) enum Finding {

@@ -2,6 +2,7 @@
 
 mod examine;
 mod history;
+mod sources;
 mod survey;
 mod units;
 
@@ -12,6 +13,7 @@ use grids::{Fingerprint, Selection};
 pub(crate) use history::{History, Version};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+pub(crate) use sources::{Opened, Purpose, Sources};
 use store::{Digest, Object, Share};
 pub(crate) use survey::{Survey, survey};
 use table::{Format, Schema};

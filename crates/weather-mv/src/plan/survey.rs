@@ -9,8 +9,8 @@ use store::{Listing, Object};
 use table::{Field, Schema};
 
 use super::examine::{Examiner, Finding};
-use super::{History, Plan, Request, units};
-use crate::sources::{Sources, on_fitting_threads};
+use super::{History, Plan, Request, Sources, units};
+use crate::threads::on_fitting_threads;
 use crate::{Error, Event, Notice, Observer, Result, Summary};
 
 /// The outlines of this many files are in memory at once.

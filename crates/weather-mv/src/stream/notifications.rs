@@ -68,7 +68,7 @@ fn project_of<'a>(name: &'a str, kind: &str) -> Result<&'a str> {
 }
 
 pub(super) fn patterns(inputs: &[String]) -> Result<Vec<Pattern>> {
-    let pattern = |input: &String| match store::is_remote(input) && !input.starts_with("http") {
+    let pattern = |input: &String| match store::is_remote(input) && !store::is_web(input) {
         true => Pattern::new(input).map_err(|error| Error::Usage(error.to_string())),
         false => {
             Err(Error::Usage("notifications are about files in buckets; for other inputs, use --watch".to_owned()))

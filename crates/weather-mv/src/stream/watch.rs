@@ -101,7 +101,7 @@ impl Feed for Watch {
     fn name(&self) -> String {
         self.inputs
             .iter()
-            .map(|input| if input.starts_with("http") { net::without_secrets(input) } else { input.clone() })
+            .map(|input| if store::is_web(input) { net::without_secrets(input) } else { input.clone() })
             .collect::<Vec<_>>()
             .join(" ")
     }

@@ -8,10 +8,9 @@ use store::{Listing, Object, VANISHED};
 
 use super::Stream;
 use super::feed::{Arrival, News};
-use crate::output::{Destination, Work, tally};
-use crate::plan::{self, Request, Survey};
-use crate::run::Runner;
-use crate::sources::{Purpose, Sources};
+use crate::output::Destination;
+use crate::plan::{self, Purpose, Request, Sources, Survey};
+use crate::run::Work;
 use crate::{Error, Event, Notice, Observer, Result, Summary};
 
 /// What crashed runs have staged is looked for this often.
@@ -161,18 +160,15 @@ impl<'a> Window<'a> {
             }
             (prepared, _) => prepared?,
         }
-        let (staging, mut receipts) = (self.destination.staging(&plan, None), Vec::new());
-        if !plan.units.is_empty() {
-            let begun = staging.begin(&plan, &plan.unit_names(), false)?;
-            receipts =
-                Runner::new(&plan, &sources, self.observer).run_all(&staging, &begun, self.stream.writers.get())?;
+        let staging = self.destination.staging(&plan, None);
+        let work = Work::run(plan, staging, &sources, self.stream.writers.get(), &mut summary, self.observer)?;
+        if !work.plan.units.is_empty() {
             // The next batch names its columns as this one has.
-            self.destination.history.schema = plan.schema.clone();
+            self.destination.history.schema = work.plan.schema.clone();
         }
-        let tally = tally(&plan, &receipts, &sources, &mut summary, self.observer)?;
         self.loaded.summary.add(summary);
         self.loaded.restamped.extend(restamped);
-        self.loaded.work.push(Work { plan, staging, tally });
+        self.loaded.work.push(work);
         Ok(())
     }
 

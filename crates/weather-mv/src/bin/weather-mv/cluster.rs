@@ -1,18 +1,16 @@
 //! Who runs a load: this process, SLURM, Beam, or whoever takes up its plan.
 
-use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use weather_mv::{Beam, Error, Notice, Observer, Outcome, Plan, Resources, Result, Slurm, Submitted};
 
-use crate::flags::{Running, with_underscores};
 use crate::progress::Progress;
+use crate::running::Running;
 use crate::text::{self, counted};
+use crate::words::is_beam;
 
 const SHARDS: NonZeroUsize = NonZeroUsize::new(100).expect("it is not 0");
-/// Our flags that are pipeline options too.
-const SHARED_WITH_BEAM: [&str; 5] = ["project", "temp_location", "region", "job_name", "direct_num_workers"];
 
 #[derive(clap::Args)]
 #[command(rename_all = "snake_case", next_help_heading = "Clusters")]
@@ -95,43 +93,6 @@ pub enum Runner {
     Anyone,
     Slurm(Slurm),
     Beam(Beam),
-}
-
-fn is_beam(runner: &str) -> bool {
-    !["directrunner", "direct", "slurm", "slurmrunner"].contains(&runner.to_ascii_lowercase().as_str())
-}
-
-/// With a Beam runner, moves the flags that `command` lacks out of `words`, and returns them with those that it shares.
-pub fn take_pipeline_options(words: &mut Vec<OsString>, command: impl FnOnce() -> clap::Command) -> Vec<String> {
-    let flag = |word: &OsString| {
-        Some(with_underscores(word.clone()).to_str()?.strip_prefix("--")?.split('=').next()?.to_owned())
-    };
-    let runner = words.iter().rposition(|word| flag(word).as_deref() == Some("runner"));
-    let runner = runner
-        .and_then(|at| words[at].to_str()?.split_once('=').map(|it| it.1).or_else(|| words.get(at + 1)?.to_str()));
-    if !runner.is_some_and(is_beam) {
-        return Vec::new();
-    }
-    let command = command();
-    let arguments = command.get_arguments();
-    let known: Vec<_> = arguments
-        .flat_map(|it| it.get_all_aliases().into_iter().flatten().chain(it.get_long()))
-        .chain(["help"])
-        .collect();
-    let (mut options, mut is_ours, mut is_theirs) = (Vec::new(), true, false);
-    words.retain(|word| {
-        let (name, mut text) = (flag(word), word.to_string_lossy().into_owned());
-        if text.starts_with('-') && text.parse::<f64>().is_err() {
-            is_ours = name.as_deref().is_none_or(|name| known.contains(&name));
-            is_theirs = !is_ours || name.as_deref().is_some_and(|name| SHARED_WITH_BEAM.contains(&name));
-            if is_ours {
-                text = with_underscores(word.clone()).to_string_lossy().into_owned();
-            }
-        }
-        options.extend(is_theirs.then_some(text));
-        is_ours
-    });
-    options
 }
 
 impl Cluster {

@@ -1,15 +1,14 @@
 //! The command line, which accepts that of Google's Python `weather-mv`.
 
-use std::ffi::OsString;
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{ArgAction, Parser};
-use weather_mv::{Area, Dates, Error, Geometry, GribLayout, Load, Output, Partitioning, Result, Site, parse_time};
+use weather_mv::{Area, Dates, Error, Geometry, GribLayout, Load, Result, Site, parse_time};
 
+use crate::bigquery::BigQuery;
 use crate::cluster::Cluster;
+use crate::running::Running;
 use crate::stream::Streaming;
-use crate::text;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -122,83 +121,6 @@ pub struct Flags {
     _accepted: Accepted,
 }
 
-#[derive(clap::Args)]
-#[command(rename_all = "snake_case")]
-struct BigQuery {
-    /// A folder in Cloud Storage to stage Parquet in [default: upload directly]
-    #[arg(long, value_name = "URI", help_heading = "BigQuery")]
-    temp_location: Option<String>,
-
-    /// The project that runs the jobs, and that of DATASET.TABLE [default: the table's]
-    #[arg(long, help_heading = "BigQuery")]
-    project: Option<String>,
-
-    /// Partition a new table by none, hour, day, month or year, or such as day:valid_time [default: month]
-    #[arg(long, value_name = "UNIT", help_heading = "BigQuery")]
-    partition_by: Option<Partitioning>,
-
-    /// Cluster a new table by up to four columns, or by none [default: time valid_time geo_point]
-    #[arg(long, value_name = "COLUMN", num_args = 1.., value_delimiter = ',', action = ArgAction::Set, help_heading = "BigQuery")]
-    cluster_by: Option<Vec<String>>,
-
-    /// Stage in a bucket that is not where the dataset is
-    #[arg(short, long, help_heading = "BigQuery")]
-    skip_region_validation: bool,
-}
-
-impl BigQuery {
-    fn output(&self, name: &str) -> Result<Output> {
-        let mut output = Output::parse(name, self.project.as_deref())?;
-        if let Output::BigQuery(table) = &mut output {
-            let is_column = |name: &&str| !name.is_empty() && !name.eq_ignore_ascii_case("none");
-            let columns = |names: &Vec<String>| {
-                names.iter().map(|name| name.trim()).filter(is_column).map(str::to_owned).collect()
-            };
-            (table.temp_location, table.skips_region_check) = (self.temp_location.clone(), self.skip_region_validation);
-            (table.partitioning, table.clustering) = (self.partition_by.clone(), self.cluster_by.as_ref().map(columns));
-        }
-        Ok(output)
-    }
-}
-
-/// The flags of every kind of load.
-#[derive(clap::Args)]
-#[command(rename_all = "snake_case")]
-pub struct Running {
-    /// The number of threads [default: one for each core]
-    #[arg(long, value_name = "THREADS", help_heading = "Running")]
-    direct_num_workers: Option<usize>,
-
-    /// 0 or 1 prints only errors and rejected files
-    #[arg(long, value_name = "LEVEL", default_value_t = 2, help_heading = "Running")]
-    log_level: u8,
-
-    /// Print the summary as JSON on standard output
-    #[arg(long, help_heading = "Running")]
-    pub json: bool,
-}
-
-impl Running {
-    pub fn threads(&self) -> Option<NonZeroUsize> {
-        let granted = || std::env::var("SLURM_CPUS_PER_TASK").ok()?.parse().ok();
-        self.direct_num_workers.and_then(NonZeroUsize::new).or_else(granted)
-    }
-
-    /// Says something, unless only errors are wanted.
-    pub fn tell(&self, lines: impl IntoIterator<Item = String>) {
-        lines.into_iter().filter(|_| !self.is_quiet()).for_each(|line| text::tell(&line));
-    }
-
-    /// Prints it if that is wanted, and says whether it is.
-    pub fn print_json(&self, summary: &impl serde::Serialize) -> bool {
-        self.json.then(|| text::print_json(summary)).is_some()
-    }
-
-    pub fn is_quiet(&self) -> bool {
-        self.log_level < 2
-    }
-}
-
 /// Flags of the Python tool that change nothing in a local load.
 #[derive(clap::Args)]
 #[command(rename_all = "snake_case")]
@@ -275,22 +197,4 @@ impl Flags {
         load.threads = self.running.threads();
         Ok(load)
     }
-}
-
-/// The value of `--slurm_option` and all that follows `--` look like flags, but are for other programs.
-pub fn spelled_alike(words: Vec<OsString>) -> Vec<OsString> {
-    let (mut is_for_sbatch, mut has_ended) = (false, false);
-    let spelled = |word| {
-        let word = if is_for_sbatch || has_ended { word } else { with_underscores(word) };
-        (is_for_sbatch, has_ended) = (word == "--slurm_option", has_ended || word == "--");
-        word
-    };
-    words.into_iter().map(spelled).collect()
-}
-
-/// Long flags take `-` and `_` alike.
-pub fn with_underscores(word: OsString) -> OsString {
-    let Some(flag) = word.to_str().and_then(|word| word.strip_prefix("--")) else { return word };
-    let (name, value) = flag.split_at(flag.find('=').unwrap_or(flag.len()));
-    format!("--{}{value}", name.replace('-', "_")).into()
 }

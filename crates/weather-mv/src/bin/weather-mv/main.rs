@@ -1,5 +1,6 @@
 //! The `weather-mv` command: flags in, a load, and a report out.
 
+mod bigquery;
 mod cluster;
 mod commands;
 mod flags;
@@ -9,10 +10,12 @@ mod metrics;
 mod progress;
 mod rainfall;
 mod report;
+mod running;
 mod steps;
 mod stream;
 mod tables;
 mod text;
+mod words;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -70,8 +73,8 @@ fn run(mut words: Vec<OsString>) -> weather_mv::Result<Vec<Notice>> {
     take(&["bq", "bigquery"]);
     let first = words.get(1).and_then(|word| word.to_str()).unwrap_or_default().to_owned();
     let command = || rainfall::Command::command().find_subcommand(&first).cloned().unwrap_or_else(Flags::command);
-    context.pipeline_options = cluster::take_pipeline_options(&mut words, command);
-    let words = flags::spelled_alike(words);
+    context.pipeline_options = words::take_pipeline_options(&mut words, command);
+    let words = words::spelled_alike(words);
     match first.as_str() {
         name if rainfall::Command::has_subcommand(name) => rainfall::Command::parse_from(words).run(context),
         _ if context.only_plans => load_grids(&Flags::parse_from(words), context),

@@ -7,9 +7,9 @@ use clap::Parser;
 use weather_mv::{Error, Notice, RainfallKind, RainfallLoad, Result};
 
 use crate::cluster::{Cluster, Context, Runner};
-use crate::flags::Running;
 use crate::progress::Progress;
 use crate::report;
+use crate::running::Running;
 use crate::text;
 
 #[derive(Parser)]

@@ -6,10 +6,10 @@ use std::time::Instant;
 use clap::Parser;
 use weather_mv::{Error, Merged, Notice, Plan, Result, Stream};
 
-use crate::flags::Running;
 use crate::log::Log;
 use crate::progress::Progress;
 use crate::report;
+use crate::running::Running;
 
 /// Where SLURM, Google Batch, Cloud Run and Kubernetes put the index of a task.
 const INDEX_VARIABLES: [&str; 4] =

@@ -10,9 +10,9 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use weather_mv::{Arrivals, Error, Load, Result, Stream};
 
-use crate::flags::Running;
 use crate::log::Log;
 use crate::metrics::Metrics;
+use crate::running::Running;
 
 #[derive(clap::Args)]
 #[command(rename_all = "snake_case", next_help_heading = "Streaming")]

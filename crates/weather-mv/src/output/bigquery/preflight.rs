@@ -9,8 +9,8 @@ use net::Kind;
 use store::{AtPath, Digest, Place};
 
 use super::BigQueryTable;
-use crate::output::folder::STATE;
 use crate::output::place;
+use crate::staging::STATE;
 use crate::{Error, Result};
 
 impl BigQueryTable {

@@ -5,9 +5,8 @@ use std::ops::Range;
 
 use store::Digest;
 
-use crate::plan::Plan;
-use crate::run::{Outcome, Receipt};
-use crate::sources::Sources;
+use super::{Outcome, Receipt};
+use crate::plan::{Plan, Sources};
 use crate::{Event, Notice, Observer, Result, Summary};
 
 pub(crate) struct Tally {

@@ -10,7 +10,7 @@ use grids::{Selection, Source};
 use jiff::Timestamp;
 use store::{CHANGED, Content, Object, Outage};
 
-use crate::plan::PlannedSource;
+use super::PlannedSource;
 
 /// The first few files stay open, which saves a small load from reading their headers twice.
 const KEPT_FILES: usize = 4;
@@ -158,9 +158,4 @@ impl<'a> Sources<'a> {
 
 fn lock<T>(map: &Mutex<T>) -> MutexGuard<'_, T> {
     map.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Runs parallel `work` on the load's own threads if its files are all at hand, and else on many.
-pub(crate) fn on_fitting_threads<T: Send>(are_at_hand: bool, work: impl FnOnce() -> T + Send) -> T {
-    if are_at_hand { work() } else { store::on_waiting_threads(work) }
 }

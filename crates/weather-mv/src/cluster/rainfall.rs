@@ -1,4 +1,4 @@
-//! The three steps on a cluster. A shard numbers its files as if none before it were rejected, and the merge corrects that.
+//! The three steps for rainfall. A shard numbers its files as if none before it were rejected, and the merge corrects that.
 
 use std::num::NonZeroUsize;
 
@@ -7,22 +7,21 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use store::{Digest, Place};
 
-use super::commit::{self, Commit, Origin};
-use super::plan::{Plan, unit_files};
-use super::run::{self, Receipt};
-use super::{Prepared, RainfallLoad};
-use crate::cluster::{self, Conclude, Merged, Outcome, Task};
-use crate::load::thread_pool;
-use crate::output::folder::STATE;
+use super::{Conclude, Merged, Outcome, Task};
+use crate::dataset::Prepared;
+use crate::dataset::commit::{self, Commit, Origin};
+use crate::dataset::plan::{Plan, unit_files};
+use crate::dataset::run::{self, Receipt};
 use crate::output::parts;
-use crate::output::staging::Staging;
-use crate::{Event, Observer, Result};
+use crate::staging::{STATE, Staging};
+use crate::threads::thread_pool;
+use crate::{Event, Observer, RainfallLoad, Result};
 
 const FILE_ID: &str = "file_id";
 
 /// What the merge needs to know.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Sharded {
+pub(super) struct Sharded {
     pub kind: Kind,
     dataset: Place,
     origin: Origin,
@@ -32,8 +31,8 @@ impl RainfallLoad {
     /// Freezes the load in shards of equally many files, which may run anywhere that reaches those and the dataset.
     ///
     /// If the same load was planned before and not merged, the shards that are complete and up to date stay so.
-    pub fn plan(&self, shards: NonZeroUsize, observer: Observer) -> Result<cluster::Plan> {
-        let shards = cluster::Plan::check_count(shards)?;
+    pub fn plan(&self, shards: NonZeroUsize, observer: Observer) -> Result<super::Plan> {
+        let shards = super::Plan::check_count(shards)?;
         thread_pool(self.threads)?.install(|| {
             let Prepared { files, dataset, mut origin, lock: _lock, .. } = self.prepare(observer)?;
             let (count, name) = (files.shelf.paths.len(), Digest::of_json(&(&files, shards)));
@@ -47,23 +46,22 @@ impl RainfallLoad {
             };
             let slices: Vec<_> =
                 (0..shards).into_par_iter().map(slice).map(|plan| (plan.units.clone(), plan)).collect();
-            let begun =
-                staging.begin(&origin, &slices.iter().flat_map(|it| it.0.clone()).collect::<Vec<_>>(), false)?;
+            let begun = staging.begin(&origin, &slices.iter().flat_map(|it| it.0.clone()).collect::<Vec<_>>())?;
             slices.par_iter().try_for_each(|(_, plan)| run::forget_outdated(plan, &staging, &begun))?;
             observer(Event::Started { files: count });
             origin.shards = Some(shards);
             let task = Task::Rainfall(Sharded { kind: self.kind, dataset: dataset.absolute()?, origin });
-            cluster::Plan::store(&staging, task, self.overwrite, slices)
+            super::Plan::store(&staging, task, self.overwrite, slices)
         })
     }
 }
 
-pub(crate) fn run_shard(plan: &Plan, staging: &Staging, observer: Observer) -> Result<()> {
+pub(super) fn run_shard(plan: &Plan, staging: &Staging, observer: Observer) -> Result<()> {
     run::all(plan, staging, &plan.units.iter().copied().collect(), observer).map(drop)
 }
 
 impl Sharded {
-    pub fn merge(&self, plan: &cluster::Plan, conclude: Conclude, observer: Observer) -> Result<Merged> {
+    pub fn merge(&self, plan: &super::Plan, conclude: Conclude, observer: Observer) -> Result<Merged> {
         let Self { kind, dataset, origin } = self;
         Commit::finish_interrupted(*kind, dataset)?;
         // An earlier merge may have committed it, and then been cut short.

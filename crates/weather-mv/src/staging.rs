@@ -4,9 +4,14 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use store::durable::{self, Lock};
 use store::{Digest, Draft, Place};
 
-use crate::{Result, stored};
+use crate::{Event, Observer, Result, stored};
+
+/// The folder beside an output's parts that holds its stagings and its records.
+pub(crate) const STATE: &str = "_weather-mv";
+const LOCK: &str = "_lock";
 
 const PLAN: &str = "_plan.json";
 
@@ -20,11 +25,18 @@ pub(crate) struct Staging {
     pub folder: Place,
     /// Each unit has a part for each table.
     tables: usize,
+    /// Whether a lock keeps other runs out.
+    is_ours: bool,
 }
 
 impl Staging {
     pub fn at(folder: Place, tables: usize) -> Self {
-        Self { folder, tables }
+        Self { folder, tables, is_ours: false }
+    }
+
+    /// The same for a run that has [taken its turn](take_turn).
+    pub fn locked(folder: Place, tables: usize) -> Self {
+        Self { folder, tables, is_ours: true }
     }
 
     /// The name of its folder.
@@ -59,12 +71,12 @@ impl Staging {
 
     /// Stores the plan, and returns which of its units have a receipt.
     ///
-    /// If the folder `is_ours` alone, what belongs to none of them is removed.
-    pub fn begin(&self, plan: &impl Serialize, units: &[Digest], is_ours: bool) -> Result<HashSet<Digest>> {
+    /// If the folder is [locked](Self::locked), what belongs to none of them is removed.
+    pub fn begin(&self, plan: &impl Serialize, units: &[Digest]) -> Result<HashSet<Digest>> {
         self.folder.join(PLAN).replace(stored::to_json(plan))?;
         let mut names = self.folder.names()?;
         let begun = units.iter().copied().filter(|&unit| names.remove(&receipt_name(unit))).collect();
-        if is_ours {
+        if self.is_ours {
             let parts = units.iter().flat_map(|&unit| (0..self.tables).map(move |table| Self::part_name(unit, table)));
             self.folder.remove(names.difference(&parts.chain([PLAN.to_owned()]).collect()))?;
         }
@@ -101,6 +113,15 @@ impl Staging {
         self.folder.remove_if_empty();
         Ok(())
     }
+}
+
+/// Batch runs that stage in the same folder on a disk wait for each other. A bucket has no locks.
+pub(crate) fn take_turn(state: &Place, observer: Observer) -> Result<Option<Lock>> {
+    if state.uri().is_some() {
+        return Ok(None);
+    }
+    durable::create_folder(state.path())?;
+    Ok(Some(Lock::acquire(state.join(LOCK).path(), || observer(Event::Waiting))?))
 }
 
 fn receipt_name(unit: Digest) -> String {
