@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import random
 import subprocess
 import threading
@@ -9,7 +10,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
-from harness import Load
+from harness import FAILED, REJECTED, Load, Queried, run
 from proxy import NO_ANSWER, Proxy, Reply
 from services import notification
 
@@ -41,6 +42,9 @@ class Bucket:
     def keys(self, key=""):
         return sorted(it.removeprefix(f"{self.prefix}/") for it in self.store.keys(f"{self.prefix}/{key}"))
 
+    def leftovers(self, key):
+        return [it for it in self.keys(key) if "_weather-mv" in it and "/loads/" not in it and "/plans/" not in it]
+
     def download(self, key):
         folder = self.folders.mktemp("download")
         for name in self.keys(key):
@@ -60,7 +64,7 @@ class BigQueryProxy(Proxy):
 
 
 @dataclass
-class Table:
+class Table(Queried):
     emulator: object
     id: str
     proxy: Proxy
@@ -81,10 +85,6 @@ class Table:
     def sql(self, query):
         """The table is called `{w}`."""
         return self.emulator.sql(query.format(w=f"`{self}`"))
-
-    def one(self, query):
-        (row,) = self.sql(query)
-        return row[0] if len(row) == 1 else row
 
     def assert_holds(self, parquet, but=PROVENANCE):
         """It has exactly these rows of Parquet, apart from some columns."""
@@ -175,3 +175,21 @@ def kill_at(words, proxies, count, is_step=lambda request: request.method not in
     for proxy in proxies:
         proxy.meddle = lambda request: None
     return killed.is_set()
+
+
+def fail_at(words, proxies, count, is_served):
+    """Fails the command's request of this number, perhaps after it `is_served`. Returns whether it came to that."""
+    steps, failed = itertools.count(), threading.Event()
+
+    def meddle(proxy, request):
+        if (request.method not in ("GET", "HEAD") or not is_served) and next(steps) == count:
+            failed.set()
+            return replace(proxy.forward(request), cut_at=-1) if is_served else Reply.of_error(400, "no", "invalid")
+
+    for proxy in proxies:
+        proxy.meddle = lambda request, proxy=proxy: meddle(proxy, request)
+    done = run(words, (0, FAILED, REJECTED), env=os.environ | {"WEATHER_MV_RETRY_SECONDS": "0"})
+    assert failed.is_set() or done.returncode != FAILED, done.stderr
+    for proxy in proxies:
+        proxy.meddle = lambda request: None
+    return failed.is_set()

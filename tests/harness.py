@@ -20,8 +20,15 @@ def missing(what):
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(what)
 
 
+class Queried:
+    def one(self, query):
+        """The only row that `sql` gives, or its only value."""
+        (row,) = self.sql(query)
+        return row[0] if len(row) == 1 else row
+
+
 @dataclass
-class Load:
+class Load(Queried):
     out: Path
     stdout: str
     stderr: str
@@ -42,10 +49,6 @@ class Load:
         db.sql("SET TimeZone = 'UTC'")
         db.read_parquet([str(part) for part in self.parts], union_by_name=True).create_view("w")
         return db.sql(query).fetchall()
-
-    def one(self, query):
-        (row,) = self.sql(query)
-        return row[0] if len(row) == 1 else row
 
 
 def command(source, out, *options):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
-from harness import BINARY, run
+from harness import BINARY, Queried, run
 
 MONTHS = "January February March April May June July August September October November December".split()
 
@@ -39,7 +39,7 @@ def write(root, files):
 
 
 @dataclass
-class Dataset:
+class Dataset(Queried):
     out: Path
     stderr: str
 
@@ -52,10 +52,6 @@ class Dataset:
         for folder in {part.parent for part in self.out.glob("*/*.parquet")}:
             db.read_parquet(str(folder / "*.parquet")).create_view(folder.name)
         return db.sql(query).fetchall()
-
-    def one(self, query):
-        (row,) = self.sql(query)
-        return row[0] if len(row) == 1 else row
 
 
 def command(kind, source, out, *options):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from cloud import flaky, kill_at
+from cloud import fail_at, flaky, kill_at
 from harness import FAILED, command, load
 from netcdfs import cube, save
 from proxy import NO_ANSWER, Reply
@@ -118,6 +118,17 @@ def test_a_crash_after_each_change(options, machine, inputs, bucket, table, tmp_
         load(inputs, own, *options)
         assert own.one(FIGURES) == WHOLE and not leftovers(bucket), step
     assert step >= 10
+
+
+def test_each_request_is_refused_in_turn(inputs, bucket, table, record_property):
+    for step in itertools.count():
+        own = replace(table, id=f"{table.id}_{step}")
+        if not fail_at(command(inputs, own), [table.proxy], step, is_served=False):
+            break
+        load(inputs, own)
+        assert own.one(FIGURES) == WHOLE and not leftovers(bucket), step
+    record_property("faults", step)
+    assert step >= 15
 
 
 def test_a_run_that_was_thought_dead_cannot_load_twice(inputs, table, tmp_path):

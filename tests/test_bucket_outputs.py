@@ -16,16 +16,12 @@ SAMPLES = ROOT / "samples"
 SCHEMES = pytest.mark.parametrize("scheme", ["gs", "s3"])
 
 
-def leftovers(bucket, folder):
-    return [key for key in bucket.keys(folder) if "_weather-mv" in key and "/loads/" not in key]
-
-
 @SCHEMES
 def test_a_folder_takes_new_files_only(scheme, bucket, tmp_path, out):
     for uris in ([SAMPLES], [SAMPLES, write(tmp_path / "new", U10)]):
         stderr = load(uris, bucket.uri("out", scheme)).stderr
         local = load(uris, out)
-    assert "2 files skipped" in stderr and not leftovers(bucket, "out")
+    assert "2 files skipped" in stderr and not bucket.leftovers("out")
     assert_same_rows(bucket.download("out"), local, but=["data_import_time"])
 
 
@@ -51,7 +47,7 @@ def test_a_web_server_is_no_output():
 def test_passing_failures(scheme, inputs, bucket):  # noqa: F811
     used = flaky(bucket.proxy)
     load(inputs, bucket.uri("out", scheme))
-    assert bucket.download("out").one(FIGURES) == WHOLE and len(used) == 6 and not leftovers(bucket, "out")
+    assert bucket.download("out").one(FIGURES) == WHOLE and len(used) == 6 and not bucket.leftovers("out")
 
 
 def test_a_crash_after_each_write(inputs, bucket):  # noqa: F811
@@ -60,7 +56,7 @@ def test_a_crash_after_each_write(inputs, bucket):  # noqa: F811
         if not kill_at(command(inputs, uri), [bucket.proxy], step):
             break
         load(inputs, uri)
-        assert bucket.download(f"{step}/out").one(FIGURES) == WHOLE and not leftovers(bucket, f"{step}/"), step
+        assert bucket.download(f"{step}/out").one(FIGURES) == WHOLE and not bucket.leftovers(f"{step}/"), step
     assert step > 15
 
 
@@ -70,7 +66,7 @@ def test_rival_runs_load_each_file_once(inputs, bucket, tmp_path):  # noqa: F811
     rivals = [subprocess.Popen(command(uris, bucket.uri("out", "s3"))) for uris in lists]
     assert [process.wait() for process in rivals] == [0] * 5
     table = bucket.download("out")
-    assert table.one("SELECT count(t2m), count(u10) FROM w") == (WHOLE[0], 24) and not leftovers(bucket, "out")
+    assert table.one("SELECT count(t2m), count(u10) FROM w") == (WHOLE[0], 24) and not bucket.leftovers("out")
 
 
 def test_a_record_in_cloud_storage_is_written_only_if_absent(bucket, tmp_path):
@@ -104,7 +100,7 @@ def test_rainfall_from_and_to_a_bucket(kind, bucket, tmp_path, out):
     rainfall.load(kind, source, bucket.uri("out"), expect=REJECTED)
     remote = rainfall.Dataset(bucket.download("out").out, "")
     assert tables(remote) == tables(rainfall.load(kind, tmp_path, out, expect=REJECTED))
-    assert remote.metadata["dataset_root"] == bucket.uri("out") and not leftovers(bucket, "out")
+    assert remote.metadata["dataset_root"] == bucket.uri("out") and not bucket.leftovers("out")
     assert "--overwrite" in rainfall.load(kind, source, bucket.uri("out"), expect=FAILED).stderr
     assert "holds the input" in rainfall.load(kind, source, bucket.uri(), "--overwrite", expect=WRONG_USAGE).stderr
 
@@ -129,5 +125,5 @@ def test_rainfall_after_an_outage_or_a_crash(bucket, tmp_path, monkeypatch):
             120,
             f"{new}/new.json",
         )
-        assert dataset.metadata["daily_rows"] == 120 and not leftovers(bucket, f"{step}/"), step
+        assert dataset.metadata["daily_rows"] == 120 and not bucket.leftovers(f"{step}/"), step
     assert step > 15
