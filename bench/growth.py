@@ -1,127 +1,132 @@
 #!/usr/bin/env python3
-"""Times each command on awkward inputs at two sizes. Exits 1 if time outgrows them, or memory its limit."""
+"""Times each command and output on inputs at two sizes. Exits 1 if time outgrows them, or memory its limit.
+
+The inputs are the samples, the comparison's with another seed, and awkward ones. With a bucket or BigQuery, the time
+is weather-mv's processor time, as the emulators take most of the rest.
+"""
 
 import argparse
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from itertools import count, product
 from pathlib import Path
 from typing import Any
 
-import eccodes
-import numpy as np
-import rasterio
-import xarray as xr
-from compare import BINARY, MAX_MEMORY_MB, SCRATCH
+import services
+from awkward_inputs import Make, shapes
+from compare import BINARY, MAX_MEMORY_MB, RAINFALL_QUERIES, SCRATCH, TARGETS
+from make_inputs import ensure
 
-GROWTH = 10
-DICE = np.random.default_rng(7)
-
-
-def field(rows: int, columns: int) -> np.ndarray:
-    smooth = 280 + 20 * np.sin(np.arange(rows)[:, None] / 31) * np.cos(np.arange(columns) / 47)
-    return (smooth + DICE.normal(0, 0.3, smooth.shape)).astype("f4")
-
-
-def messages(values: np.ndarray, packing: dict[str, Any], each: Iterable[dict[str, int]]) -> Iterable[bytes]:
-    handle, (rows, columns) = eccodes.codes_grib_new_from_samples("regular_ll_pl_grib2"), values.shape
-    edges = {"latitudeOfFirstGridPoint": 60_000_000, "latitudeOfLastGridPoint": 60_000_000 - 100_000 * (rows - 1)}
-    edges |= {"longitudeOfFirstGridPoint": 0, "longitudeOfLastGridPoint": 100_000 * (columns - 1), "Ni": columns}
-    edges |= {"iDirectionIncrement": 100_000, "jDirectionIncrement": 100_000, "Nj": rows}
-    for key, value in (edges | {"productDefinitionTemplateNumber": 1} | packing).items():
-        eccodes.codes_set(handle, key, value)
-    eccodes.codes_set_values(handle, values.ravel().astype(float))
-    for keys in each:
-        for key, value in keys.items():
-            eccodes.codes_set(handle, key, value)
-        yield eccodes.codes_get_message(handle)
+GROWTH, SEED, SHARDS = 10, 2, 4
+ROOT = Path(__file__).parent.parent
+# The emulator would take minutes over more.
+FOR_BIGQUERY = ("samples", "zipped NetCDF files")
+NAMES = (f"t{number}" for number in count())
+# Seconds and megabytes.
+Figures = tuple[float, float]
 
 
-def grib(values: np.ndarray, packing: dict[str, Any], each: list[dict[str, int]]) -> Callable[[Path, int], None]:
+def copies_of(source: Path, copy: Callable[[Any, Any], object] = os.link) -> Make:
+    """The names differ, so that each copy counts as a file or a station of its own."""
+
     def make(folder: Path, size: int) -> None:
-        with (folder / "a.grib").open("wb") as file:
-            file.writelines(messages(values, packing, (it | {"step": step} for step in range(size) for it in each)))
+        for number, path in product(range(size), (source / "DATA" if (source / "DATA").is_dir() else source).iterdir()):
+            target = folder / f"c{number}-{path.name}"
+            shutil.copytree(path, target, copy_function=copy) if path.is_dir() else copy(path, target)
 
     return make
 
 
-def tiny_files(folder: Path, size: int) -> None:
-    for number, content in enumerate(messages(field(9, 11), {}, ({"step": it % 240} for it in range(10_000 * size)))):
-        (folder / f"{number}.grib").write_bytes(content)
+def timed(words: list[Any], scratch: Path, is_remote: bool = False) -> Figures:
+    started, timer = time.perf_counter(), ["/usr/bin/time", "-f", "%U %S %M", "-o", scratch / "usage"]
+    done = subprocess.run([*map(str, timer + words)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    seconds, (user, system, peak) = time.perf_counter() - started, map(float, (scratch / "usage").read_text().split())
+    return user + system if is_remote else seconds, peak / 1024
 
 
-def cube(times: int, rows: int, columns: int, variables: int = 1) -> xr.Dataset:
-    axes = {"time": np.arange(times).astype("M8[h]"), "lat": np.arange(rows) / 20, "lon": np.arange(columns) / 20}
-    values = field(rows, columns) + DICE.random((times, 1, 1), "f4")
-    return xr.Dataset({f"v{number}": (tuple(axes), values) for number in range(variables)}, axes)
+def each_command(binary: Path, name: str, inputs: Path, scratch: Path) -> Iterator[tuple[str, Figures]]:
+    kind, out = [it for it in RAINFALL_QUERIES if name.startswith(it)], scratch / "out"
+    load = [*kind, "-i", inputs, "-o"]
+
+    def run(*words: Any) -> Figures:
+        return timed([binary, *words], scratch)
+
+    def afresh(*words: Any) -> Figures:
+        """The better of two, as memory that is touched for the first time is slow in a virtual machine."""
+        figures = []
+        for _ in range(2):
+            shutil.rmtree(out, ignore_errors=True)
+            figures.append(run(*words))
+        return min(figures)
+
+    if not kind:
+        yield "file", afresh(*load, out / "one.parquet")
+        yield "polygons", afresh(*load, out, "--geometry", "polygon")
+        yield "dry run", afresh(*load, out, "--dry_run")
+        yield "inspect", run("inspect", inputs)
+    shutil.rmtree(out, ignore_errors=True)
+    steps = [run("plan", *load, out, "--num_shards", SHARDS, "--plan", scratch / "plan")]
+    steps += [run("shard", scratch / "plan", "--shard_index", index) for index in range(SHARDS)]
+    seconds, megabytes = zip(*steps, run("merge", scratch / "plan"), strict=True)
+    yield "shards", (sum(seconds), max(megabytes))
+    yield "load", afresh(*load, out)
+    yield "rerun", run(*load, out, *["--overwrite"] * len(kind))
+    yield "inspect output", run("inspect", out)
+    table = {"stations": "monthly_rainfall", "ensemble": "ensemble_daily_values"}[kind[0]] if kind else "weather"
+    yield "sql", run("sql", out, f"SELECT count(*) FROM {table}")
+    if kind != ["ensemble"]:
+        yield "map", run("map", out, "-o", scratch / "map.html")
+    shutil.rmtree(out)
+    yield "bucket", timed([binary, *load, f"gs://{services.ObjectStore.bucket}/{next(NAMES)}"], scratch, True)
+    if name in FOR_BIGQUERY:
+        yield "BigQuery", timed([binary, *load, f"{services.BigQuery.project}.growth.{next(NAMES)}"], scratch, True)
 
 
-def time_chunks(folder: Path, size: int) -> None:
-    encoding = {"v0": {"zlib": True, "complevel": 1, "chunksizes": (2000, 10, 10)}}
-    cube(2000, 30 * size, 100).to_netcdf(folder / "a.nc", encoding=encoding)
+def measure(args: argparse.Namespace, name: str, make: Make, size: int) -> dict[str, Figures]:
+    with ExitStack() as stack:
+        folders = (tempfile.TemporaryDirectory(dir=it) for it in (args.inputs, args.inputs, SCRATCH))
+        inputs, stored, scratch = (Path(stack.enter_context(folder)) for folder in folders)
+        make(inputs, size)
+        os.sync()
+        store = stack.enter_context(services.object_store(stored))
+        os.environ["STORAGE_EMULATOR_HOST"] = store.url
+        if name in FOR_BIGQUERY:
+            emulator = stack.enter_context(services.bigquery(stored, store))
+            emulator.call("POST", "datasets", {"datasetReference": {"datasetId": "growth"}})
+            os.environ["BIGQUERY_EMULATOR_HOST"] = emulator.url
+        return dict(each_command(args.binary, name, inputs, scratch))
 
 
-def image(folder: Path, size: int) -> None:
-    corner, values = rasterio.Affine(0.001, 0, 0, 0, -0.001, 60), field(1000 * size, 5000)
-    with rasterio.open(
-        folder / "a.tif", "w", "GTiff", 5000, 1000 * size, 1, "EPSG:4326", corner, "float32", tiled=True
-    ) as it:
-        it.write(values, 1)
-
-
-def shapes() -> dict[str, Callable[[Path, int], object]]:
-    showers = np.where(field(700, 900) > 297, field(700, 900), 9999)
-    parameters = [{"parameterCategory": 192 + it // 50, "parameterNumber": 192 + it % 50} for it in range(700)]
-    return {
-        "700 variables, GRIB": grib(field(181, 360), {"bitsPerValue": 11}, parameters),
-        "137 levels, 24 bits": grib(field(301, 500), {"bitsPerValue": 24}, [{"level": it + 1} for it in range(137)]),
-        "50 members, CCSDS": grib(field(451, 900), {"packingType": "grid_ccsds"}, [{"number": it} for it in range(50)]),
-        "sparse, 5 bits": grib(showers, {"bitmapPresent": 1, "bitsPerValue": 5}, [{"level": it} for it in range(40)]),
-        "tiny files": tiny_files,
-        "time-chunked NetCDF": time_chunks,
-        "700 variables, NetCDF": lambda folder, size: cube(size, 100, 200, 700).to_netcdf(folder / "a.nc"),
-        "Zarr": lambda folder, size: cube(24 * size, 500, 700).to_zarr(folder / "a.zarr"),
-        "GeoTIFF": image,
-    }
-
-
-def timed(words: list[Any], scratch: Path) -> tuple[float, float]:
-    """Seconds and megabytes."""
-    started = time.perf_counter()
-    subprocess.run(["/usr/bin/time", "-f", "%M", "-o", scratch / "peak", *words], capture_output=True, check=True)
-    return time.perf_counter() - started, int((scratch / "peak").read_text()) / 1024
+def cases(inputs: Path, only: str) -> Iterator[tuple[str, Make]]:
+    yield "samples", copies_of(ROOT / "samples", shutil.copy)
+    yield "stations samples", copies_of(ROOT / "rainfall-samples", shutil.copy)
+    yield "ensemble samples", copies_of(ROOT / "rainfall-samples/transcriptions", shutil.copy)
+    yield from ((name, copies_of(ensure(inputs, name, SEED, 2))) for name in TARGETS if only in name)
+    yield from shapes().items()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", type=Path, default=BINARY)
+    parser.add_argument("--inputs", type=Path, default=Path(tempfile.gettempdir()) / "weather-mv-bench")
     parser.add_argument("--only", default="", help="a part of the names of the inputs to time")
     args, met = parser.parse_args(), True
-    with tempfile.TemporaryDirectory(dir=SCRATCH) as name:
-        inputs, out = Path(name, "in"), Path(name, "out")
-        commands = {
-            "load": ["-i", inputs, "-o", out],
-            "rerun": ["-i", inputs, "-o", out],
-            "file": ["-i", inputs, "-o", out / "one/one.parquet"],
-            "inspect": ["inspect", inputs],
-            "map": ["map", out, "-o", out / "map.html"],
-        }
-        for shape, make in (it for it in shapes().items() if args.only in it[0]):
-            figures = []
-            for size in (1, GROWTH):
-                inputs.mkdir()
-                make(inputs, size)
-                figures.append([timed([args.binary, *words], Path(name)) for words in commands.values()])
-                shutil.rmtree(inputs)
-                shutil.rmtree(out)
-            for command, (small, _), (large, memory) in zip(commands, *figures, strict=True):
-                is_met = large <= 1.5 * GROWTH * small + 0.1 and memory <= MAX_MEMORY_MB
-                verdict = "" if is_met else " missed"
-                print(f"{shape:22} {command:8} {small:6.2f} s {large:6.2f} s {memory:5.0f} MB{verdict}", flush=True)
-                met &= is_met
+    args.inputs.mkdir(exist_ok=True)
+    for name, make in (case for case in cases(args.inputs, args.only) if args.only in case[0]):
+        small, large = (measure(args, name, make, size) for size in (1, GROWTH))
+        for command, (seconds, memory) in large.items():
+            before = small[command][0]
+            is_met = seconds <= 1.5 * GROWTH * before + 0.1 and memory <= MAX_MEMORY_MB
+            verdict = "" if is_met else " missed"
+            print(f"{name:22} {command:14} {before:6.3f} s {seconds:6.2f} s {memory:5.0f} MB{verdict}", flush=True)
+            met &= is_met
     sys.exit(not met)
 
 

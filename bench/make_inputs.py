@@ -27,6 +27,19 @@ def field(rng: np.random.Generator, shape: tuple[int, int], mean: float, spread:
     return mean + spread * values / values.std()
 
 
+def grid_keys(lats: np.ndarray, lons: np.ndarray) -> dict[str, float]:
+    """What ecCodes needs for a regular grid."""
+    keys = {
+        "latitudeOfFirstGridPoint": lats[0],
+        "latitudeOfLastGridPoint": lats[-1],
+        "longitudeOfFirstGridPoint": lons[0],
+        "longitudeOfLastGridPoint": lons[-1],
+        "iDirectionIncrement": lons[1] - lons[0],
+        "jDirectionIncrement": lats[0] - lats[1],
+    }
+    return {"Ni": len(lons), "Nj": len(lats)} | {f"{key}InDegrees": float(value) for key, value in keys.items()}
+
+
 def write_grib(
     path: Path, rng: np.random.Generator, grid: tuple, times: pd.DatetimeIndex, edition: int, packing: str, bits: int
 ) -> None:
@@ -35,15 +48,7 @@ def write_grib(
         for time in times:
             for param, mean, spread in VARIABLES.values():
                 message = eccodes.codes_grib_new_from_samples(f"regular_ll_sfc_grib{edition}")
-                keys = {
-                    "Ni": len(lons),
-                    "Nj": len(lats),
-                    "latitudeOfFirstGridPointInDegrees": lats[0],
-                    "latitudeOfLastGridPointInDegrees": lats[-1],
-                    "longitudeOfFirstGridPointInDegrees": lons[0],
-                    "longitudeOfLastGridPointInDegrees": lons[-1],
-                    "iDirectionIncrementInDegrees": 0.25,
-                    "jDirectionIncrementInDegrees": 0.25,
+                keys = grid_keys(lats, lons) | {
                     "dataDate": int(time.strftime("%Y%m%d")),
                     "dataTime": time.hour * 100,
                     "paramId": param,
@@ -51,7 +56,7 @@ def write_grib(
                     "bitsPerValue": bits,
                 }
                 for key, value in keys.items():
-                    eccodes.codes_set(message, key, value.item() if isinstance(value, np.generic) else value)
+                    eccodes.codes_set(message, key, value)
                 eccodes.codes_set_values(message, field(rng, (len(lats), len(lons)), mean, spread).ravel())
                 eccodes.codes_write(message, out)
                 eccodes.codes_release(message)
