@@ -63,7 +63,9 @@ def time_chunks(folder: Path, size: int) -> None:
 
 def image(crs: str, corner: rasterio.Affine, rows: int) -> Make:
     def make(folder: Path, size: int) -> None:
-        with rasterio.open(folder / "a.tif", "w", "GTiff", 5000, rows * size, 1, crs, corner, "f4", tiled=True) as it:
+        with rasterio.open(
+            folder / "a.tif", "w", "GTiff", 5000, rows * size, 1, crs, corner, "float32", tiled=True
+        ) as it:
             it.write(field(rows * size, 5000), 1)
 
     return make
@@ -92,7 +94,7 @@ def shapes() -> dict[str, Make]:
         "time-chunked NetCDF": time_chunks,
         "700 variables, NetCDF": lambda folder, size: cube(size, 100, 200, 700).to_netcdf(folder / "a.nc"),
         "zipped NetCDF files": members,
-        "Zarr 3": lambda folder, size: cube(24 * size, 500, 700).to_zarr(folder / "a.zarr"),
+        "Zarr 3": lambda folder, size: cube(24 * size, 500, 700).to_zarr(folder / "a.zarr", consolidated=False),
         "GeoTIFF": image("EPSG:4326", rasterio.Affine(0.001, 0, 0, 0, -0.001, 60), 1000),
         "GeoTIFF in UTM": image("EPSG:32630", rasterio.Affine(30, 0, 6e5, 0, -30, 57e5), 500),
     }

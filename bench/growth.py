@@ -81,7 +81,8 @@ def each_command(binary: Path, name: str, inputs: Path, scratch: Path) -> Iterat
     yield "inspect output", run("inspect", out)
     table = {"stations": "monthly_rainfall", "ensemble": "ensemble_daily_values"}[kind[0]] if kind else "weather"
     yield "sql", run("sql", out, f"SELECT count(*) FROM {table}")
-    if kind != ["ensemble"]:
+    # Ten times the comparison's stations are past the limit of a map.
+    if kind != ["ensemble"] and name != "stations":
         yield "map", run("map", out, "-o", scratch / "map.html")
     shutil.rmtree(out)
     yield "bucket", timed([binary, *load, f"gs://{services.ObjectStore.bucket}/{next(NAMES)}"], scratch, True)

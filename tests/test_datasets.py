@@ -11,7 +11,7 @@ import subprocess
 import duckdb
 import pytest
 from harness import BINARY, FAILED, REJECTED, ROOT, WRONG_USAGE, run
-from rainfall import command, load, sheet, station, write
+from rainfall import Dataset, command, load, sheet, station, write
 from test_safe_output import stop_when
 
 ERRORS = "source_path VARCHAR, error_message VARCHAR"
@@ -109,6 +109,16 @@ def test_a_killed_run_leaves_the_old_dataset_and_is_resumed(tmp_path, out):
     ids = "SELECT count(*), count(DISTINCT file_id), max(file_id) FROM ensemble_daily_values"
     assert tables.one(ids) == (40_000 * 60, 40_000, 40_000)
     assert load("ensemble", tmp_path / "old", out, "--overwrite").one(ids) == (1860, 1, 1)
+
+
+def test_rival_runs_leave_one_whole_dataset(tmp_path, out):
+    sources = [write(tmp_path / f"{n}", {f"{n}-{it}.json": sheet(days=[1]) for it in range(n)}) for n in range(1, 6)]
+    rivals = [subprocess.Popen(command("ensemble", source, out, "--overwrite")) for source in sources]
+    assert [process.wait() for process in rivals] == [0] * 5
+    tables = Dataset(out, "")
+    count = tables.metadata["files_ingested"]
+    assert tables.one(FILES) == [f"{count}-{it}.json" for it in range(count)]
+    assert tables.one("SELECT count(*) FROM ensemble_daily_values") == 60 * count and not list(out.rglob("*.part"))
 
 
 def test_a_swap_that_was_cut_short_is_finished_by_the_next_run(tmp_path, out):

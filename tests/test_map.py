@@ -66,3 +66,9 @@ def test_a_wrong_request(options, status, cause, dataset, tmp_path):
 def test_the_default_month_has_the_most_values(dataset, tmp_path):
     assert "in 1960-05" in run([BINARY, "map", dataset], cwd=tmp_path).stderr
     assert "not a folder with tables" in run([BINARY, "map", tmp_path], FAILED, cwd=tmp_path).stderr
+
+
+def test_more_months_than_a_page_can_hold(tmp_path, out):
+    content = station(years=[1500, 2200])
+    load("stations", write(tmp_path, {f"S/{number}.csv": content for number in range(4800)}), out)
+    assert "limit of 40000000" in run([BINARY, "map", out], FAILED, cwd=tmp_path).stderr

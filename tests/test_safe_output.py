@@ -142,12 +142,13 @@ def test_a_run_says_that_it_waits(tmp_path, out):
     assert "Loaded 6 rows" in process.communicate()[1]
 
 
-def test_a_file_that_changes_during_the_load_adds_no_rows(inputs, tmp_path, out):
+@pytest.mark.parametrize("cause", ["it changed while it was being loaded", "No such file"])
+def test_a_file_that_changes_or_vanishes_during_the_load_adds_no_rows(cause, inputs, tmp_path, out):
     with start([inputs, write(tmp_path / "z", T2M)], out, "--direct_num_workers", 1) as process:
         stop_when(process, (out / "_weather-mv").exists)
-        write(tmp_path / "z", U10)
+        write(tmp_path / "z", U10) if "changed" in cause else (tmp_path / "z").unlink()
         process.send_signal(signal.SIGCONT)
-        assert "z: it changed while it was being loaded" in process.communicate()[1]
+        assert f"z: {cause}" in process.communicate()[1]
     assert process.returncode == REJECTED and Load(out, "", "").one(FIGURES) == WHOLE
 
 

@@ -16,6 +16,7 @@ use table::{ColumnType, NamedField, Reader, Role, Schema, Value};
 
 /// A page has no more points than this, which take 32 MB.
 const MOST_POINTS: usize = 2_000_000;
+const BATCH_ROWS: usize = 1 << 17;
 
 /// Columns, each with its one value.
 type Pinned = Vec<(String, Option<Value>)>;
@@ -83,8 +84,11 @@ impl Field {
             return Ok(());
         }
         let own = [LONGITUDE, LATITUDE, &self.variable.name, URI, IMPORT_TIME];
-        let batch =
-            reader.columns(group, &own.into_iter().chain(self.pinned.iter().map(|it| &*it.0)).collect::<Vec<_>>())?;
+        let names: Vec<_> = own.into_iter().chain(self.pinned.iter().map(|it| &*it.0)).collect();
+        reader.columns(group, &names, BATCH_ROWS)?.try_for_each(|batch| self.add(batch?))
+    }
+
+    fn add(&mut self, batch: RecordBatch) -> table::Result<()> {
         let mut fits = vec![true; batch.num_rows()];
         for (name, value) in &self.pinned {
             fits.iter_mut().zip(rows_with(&batch, name, value.as_ref())).for_each(|(fits, has)| *fits &= has);
@@ -122,8 +126,8 @@ impl Field {
         [self.variable.name.clone()].into_iter().chain(pinned).chain(thinned).collect::<Vec<_>>().join(", ")
     }
 
-    /// The page.
-    pub fn html(&self) -> String {
+    /// Writes the page.
+    pub fn write_html(&self, out: impl io::Write) -> io::Result<()> {
         let [longitudes, latitudes, values] = [0, 1, 2].map(|place| {
             let points = self.files.values().flat_map(|(_, points)| points);
             BASE64_STANDARD.encode(points.flat_map(|point| point[place].to_le_bytes()).collect::<Vec<_>>())
@@ -136,7 +140,7 @@ impl Field {
             ("latitudes", latitudes),
             ("values", values),
         ]);
-        crate::page::html(include_str!("world.json"), &data, include_str!("field.js"))
+        crate::page::write(out, include_str!("world.json"), &data, include_str!("field.js"))
     }
 }
 
@@ -160,8 +164,8 @@ impl Table<'_> {
             return Ok(None);
         }
         let axes = || self.named(Role::Time).chain(self.named(Role::Coordinate));
-        let batch =
-            reader.columns(group, &axes().chain([LATITUDE, LONGITUDE, &self.variable.name]).collect::<Vec<_>>())?;
+        let names: Vec<_> = axes().chain([LATITUDE, LONGITUDE, &self.variable.name]).collect();
+        let Some(batch) = reader.columns(group, &names, usize::MAX)?.next().transpose()? else { return Ok(None) };
         let position = [singles(&batch, LATITUDE)?, singles(&batch, LONGITUDE)?];
         let mut fits: Vec<_> = (0..batch.num_rows()).map(|row| position[0].is_valid(row)).collect();
         fits.iter_mut().zip(&singles(&batch, &self.variable.name)?).for_each(|(fits, value)| *fits &= value.is_some());

@@ -13,9 +13,11 @@ use store::AtPath;
 use table::{NamedField, Reader};
 
 /// Stands in a series for a month without a value.
-const GAP: f64 = -1.0;
+const GAP: f32 = -1.0;
 /// The longest series, which keeps a wrong year from filling the memory.
 const MAX_MONTHS: i32 = 12 * 1000;
+/// The months of all stations together, which make a page of about 200 MB. Browsers do not open much more.
+const MAX_PAGE_MONTHS: usize = 40_000_000;
 
 /// The stations that have a position, with all their monthly values.
 pub struct Stations {
@@ -31,7 +33,7 @@ struct Station {
     latitude: f64,
     /// The month of the first value, counted from January of the year 0.
     first: i32,
-    inches: Vec<f64>,
+    inches: Vec<f32>,
 }
 
 impl Stations {
@@ -54,6 +56,7 @@ impl Stations {
             }
             Ok(())
         })?;
+        let mut months = 0;
         each_batch(dataset, &Kind::Stations.tables()[1], |batch| {
             let ids = batch["station_file_id"].as_string::<i32>().iter();
             let times = batch["year"].as_primitive::<Int32Type>().iter().zip(batch["month"].as_primitive::<Int8Type>());
@@ -61,7 +64,11 @@ impl Stations {
                 if let ((Some(id), (Some(year), Some(month))), Some(inches)) = row
                     && let Some(&place) = places.get(id)
                 {
-                    map.stations[place].set(month_index(year, month.into()), inches)?;
+                    months += map.stations[place].set(month_index(year, month.into()), inches as f32)?;
+                }
+                if months > MAX_PAGE_MONTHS {
+                    let cause = format!("the stations have more months than a map's limit of {MAX_PAGE_MONTHS}");
+                    return Err(io::Error::other(format!("{cause}; load fewer with --max_files")));
                 }
             }
             Ok(())
@@ -87,15 +94,15 @@ impl Stations {
         months
     }
 
-    /// The page, which opens at this month.
-    pub fn html(&self, year: i32, month: i32) -> String {
+    /// Writes the page, which opens at this month.
+    pub fn write_html(&self, out: impl io::Write, year: i32, month: i32) -> io::Result<()> {
         #[derive(Serialize)]
         struct Data<'a> {
             shown: i32,
             stations: &'a [Station],
         }
         let data = Data { shown: month_index(year, month), stations: &self.stations };
-        crate::page::html(include_str!("british-isles.json"), &data, include_str!("stations.js"))
+        crate::page::write(out, include_str!("british-isles.json"), &data, include_str!("stations.js"))
     }
 }
 
@@ -104,7 +111,9 @@ fn month_index(year: i32, month: i32) -> i32 {
 }
 
 impl Station {
-    fn set(&mut self, month: i32, inches: f64) -> io::Result<()> {
+    /// Returns by how many months the series has grown.
+    fn set(&mut self, month: i32, inches: f32) -> io::Result<usize> {
+        let before = self.inches.len();
         let first = if self.inches.is_empty() { month } else { self.first };
         if (month - first).abs() > MAX_MONTHS {
             return Err(io::Error::other(format!("the values of {} span more than 1,000 years", self.name)));
@@ -114,7 +123,7 @@ impl Station {
         let place = (month - self.first) as usize;
         self.inches.resize(self.inches.len().max(place + 1), GAP);
         self.inches[place] = inches;
-        Ok(())
+        Ok(self.inches.len() - before)
     }
 }
 

@@ -5,6 +5,7 @@ use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -243,7 +244,10 @@ impl Draft {
     /// Makes the content durable, and puts it in its place in one step.
     pub fn keep(self) -> Result<()> {
         match self.place.uri() {
-            Some(uri) => self.place.remotely(async { Key::of(uri).await?.upload(self.file()).await }),
+            Some(uri) => self.place.remotely(async {
+                let content = Blob::in_file(Arc::new(self.file().try_clone()?), 0, self.file().metadata()?.len());
+                Key::of(uri).await?.upload(&content).await
+            }),
             None => {
                 self.file().sync_all().and_then(|()| Ok(self.file.persist(&self.place.0)?)).map(drop).at(&self.place.0)
             }

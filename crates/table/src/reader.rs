@@ -51,13 +51,17 @@ impl Reader {
         Ok(self.builder(group)?.with_batch_size(rows).build()?.map(|batch| Ok(batch?)))
     }
 
-    /// Those of these columns that it has, of a whole row group.
-    pub fn columns(&self, group: usize, names: &[&str]) -> Result<RecordBatch> {
+    /// Those of these columns that it has, of a row group, in batches of up to so many rows.
+    pub fn columns(
+        &self,
+        group: usize,
+        names: &[&str],
+        rows: usize,
+    ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
         let places = names.iter().filter_map(|name| self.footer.schema().index_of(name).ok());
         let builder = self.builder(group)?.with_projection(ProjectionMask::roots(self.footer.parquet_schema(), places));
-        let batch =
-            builder.with_batch_size(self.footer.metadata().row_group(group).num_rows() as usize).build()?.next();
-        Ok(batch.transpose()?.unwrap_or_else(|| RecordBatch::new_empty(self.schema())))
+        let rows = rows.min(self.footer.metadata().row_group(group).num_rows() as usize);
+        Ok(builder.with_batch_size(rows).build()?.map(|batch| Ok(batch?)))
     }
 
     fn builder(&self, group: usize) -> Result<ParquetRecordBatchReaderBuilder<File>> {

@@ -20,20 +20,29 @@ const CHUNK_CACHE_BYTES: usize = 96 << 20;
 pub(super) struct File {
     blob: Blob,
     uncached: Hdf5File,
-    cached: Hdf5File,
+    storage: DynStorage,
+    cached: OnceLock<Hdf5File>,
 }
 
 impl File {
     pub fn new(blob: &Blob, storage: DynStorage) -> Result<Self> {
-        let open = |cache_bytes| {
-            let options = OpenOptions::default()
-                .with_chunk_cache_bytes(cache_bytes)
-                .with_max_chunk_bytes(cf::MAX_CHUNK_BYTES)
-                .with_filter_registry(filters::registry());
-            Hdf5File::from_storage_with_options(storage.clone(), options).map_err(failed)
-        };
-        Ok(Self { blob: blob.clone(), uncached: open(0)?, cached: open(CHUNK_CACHE_BYTES)? })
+        // Even the empty slots of a cache add up in an archive of thousands of files.
+        let uncached = open(&storage, OpenOptions::default().with_chunk_cache_bytes(0).with_chunk_cache_slots(1))?;
+        Ok(Self { blob: blob.clone(), uncached, storage, cached: OnceLock::new() })
     }
+
+    fn cached(&self) -> Result<&Hdf5File> {
+        if let Some(file) = self.cached.get() {
+            return Ok(file);
+        }
+        let file = open(&self.storage, OpenOptions::default().with_chunk_cache_bytes(CHUNK_CACHE_BYTES))?;
+        Ok(self.cached.get_or_init(|| file))
+    }
+}
+
+fn open(storage: &DynStorage, options: OpenOptions) -> Result<Hdf5File> {
+    let options = options.with_max_chunk_bytes(cf::MAX_CHUNK_BYTES).with_filter_registry(filters::registry());
+    Hdf5File::from_storage_with_options(storage.clone(), options).map_err(failed)
 }
 
 pub(super) struct Array {
@@ -82,7 +91,7 @@ impl Array {
 
     fn dataset(&self, cached: bool) -> Result<&(Dataset, bool)> {
         let (file, kept) =
-            if cached { (&self.file.cached, &self.cached) } else { (&self.file.uncached, &self.uncached) };
+            if cached { (self.file.cached()?, &self.cached) } else { (&self.file.uncached, &self.uncached) };
         if let Some(dataset) = kept.get() {
             return Ok(dataset);
         }

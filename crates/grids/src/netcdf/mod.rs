@@ -26,7 +26,12 @@ const NOT_A_COORDINATE: &str = "_nc4_non_coord_";
 
 pub(crate) fn open(member: &Member) -> Result<Dataset> {
     let storage: DynStorage = Arc::new(BlobStorage(member.blob.clone()));
-    let options = NcOpenOptions { chunk_cache_bytes: 0, max_chunk_bytes: cf::MAX_CHUNK_BYTES, ..Default::default() };
+    let options = NcOpenOptions {
+        chunk_cache_bytes: 0,
+        chunk_cache_slots: 1,
+        max_chunk_bytes: cf::MAX_CHUNK_BYTES,
+        ..Default::default()
+    };
     let file = Arc::new(NcFile::from_storage_with_options(storage.clone(), options).map_err(failed)?);
     let root = file.root_group().map_err(failed)?;
     let numbers = match file.as_classic() {

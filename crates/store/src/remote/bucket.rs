@@ -1,9 +1,7 @@
 //! The operations on an object in a bucket. Each is tried again after a passing failure, unless it says otherwise.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
@@ -12,15 +10,18 @@ use net::{Error, Kind, Result};
 use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::path::Path;
 use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, WriteMultipart};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Semaphore};
 
 use super::{Reply, SMALL, Version, clouds};
+use crate::Blob;
 
 /// A larger file is uploaded in parts of this size, or in more than the most parts,
 const PART_BYTES: u64 = 16 << 20;
 const MOST_PARTS: u64 = 10_000;
 /// this many at once.
 const PARTS_AT_ONCE: usize = 4;
+/// The copies that pass through this machine at once, each of which takes memory for its parts.
+static THROUGH_HERE: Semaphore = Semaphore::const_new(2);
 
 pub(super) trait Store: ObjectStore + PaginatedListStore {}
 impl<T: ObjectStore + PaginatedListStore> Store for T {}
@@ -108,13 +109,11 @@ impl Key {
         self.retry(|| self.bucket.store.put_opts(&path, bytes.clone().into(), mode.clone().into())).await.map(drop)
     }
 
-    pub async fn upload(&self, file: &File) -> Result<()> {
-        let (path, size) = (self.path()?, file.metadata()?.len());
+    /// `content` must be at hand.
+    pub async fn upload(&self, content: &Blob) -> Result<()> {
+        let (path, size) = (self.path()?, content.size());
         let part = PART_BYTES.max(size.div_ceil(MOST_PARTS));
-        let read = |start: u64| {
-            let mut bytes = vec![0; part.min(size - start) as usize];
-            file.read_exact_at(&mut bytes, start).map(|()| Bytes::from(bytes))
-        };
+        let read = |start: u64| content.read_up_to(start, part as usize);
         if size <= part {
             return self.put(read(0)?, PutMode::Overwrite).await;
         }
@@ -141,7 +140,8 @@ impl Key {
             let paths = (from.path()?, to.path()?);
             return from.retry(|| from.bucket.store.copy(&paths.0, &paths.1)).await;
         }
-        to.put(super::read(uri, usize::MAX).await?, PutMode::Overwrite).await
+        let _turn = THROUGH_HERE.acquire().await;
+        to.upload(&super::fetch_whole(uri).await?).await
     }
 
     /// It need not exist.

@@ -1,5 +1,8 @@
 //! Chunks that list their values once and refer to them by index.
 
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type, UInt16Type};
 use arrow_array::{Array, ArrayRef, UInt32Array};
@@ -85,14 +88,23 @@ impl Dictionary {
     fn of_patterns(patterns: &[(Pattern, usize)], stored: ColumnType) -> Result<Option<Self>> {
         // Only values that rows really hold are listed, which keeps the statistics exact.
         let used = |(pattern, rows): &(Pattern, usize)| pattern.values.len().min(pattern.runs(*rows).len());
-        let parts = patterns.iter().map(|it| cast(&it.0.values.slice(0, used(it)), stored));
-        let listed = join(&parts.collect::<Result<Vec<_>>>()?, stored)?;
+        // Slices that take turns, as the bands of a grid do, have the same values, which are listed once.
+        let (mut parts, mut offsets, mut total) = (Vec::new(), foldhash::HashMap::default(), 0);
+        let identity = |part: &(Pattern, usize)| (Arc::as_ptr(&part.0.values).cast::<()>(), used(part));
+        for part in patterns {
+            if let Entry::Vacant(offset) = offsets.entry(identity(part)) {
+                parts.push(cast(&part.0.values.slice(0, used(part)), stored)?);
+                total = *offset.insert(total) + used(part);
+            }
+        }
+        let listed = join(&parts, stored)?;
         let rows: usize = patterns.iter().map(|(_, rows)| rows).sum();
         let Some((firsts, index_of)) = distinct(&listed, rows.div_ceil(2)) else { return Ok(None) };
 
         let as_runs = rows >= SHORTEST_RUN * patterns.iter().map(|(it, rows)| it.runs(*rows).len()).sum::<usize>();
-        let (mut runs, mut each, mut offset) = (Vec::new(), Vec::with_capacity(if as_runs { 0 } else { rows }), 0);
+        let (mut runs, mut each) = (Vec::new(), Vec::with_capacity(if as_runs { 0 } else { rows }));
         for part in patterns {
+            let offset = offsets[&identity(part)];
             for (place, count) in part.0.runs(part.1) {
                 match index_of[offset + place] {
                     None => {}
@@ -100,7 +112,6 @@ impl Dictionary {
                     Some(index) => each.extend(std::iter::repeat_n(index, count)),
                 }
             }
-            offset += used(part);
         }
         let indices = if as_runs { Indices::Runs(runs) } else { Indices::Each(each) };
         Ok(Some(Self { values: take(&listed, &UInt32Array::from(firsts), None)?, indices }))

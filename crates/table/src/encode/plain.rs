@@ -80,6 +80,8 @@ pub(super) fn byte_arrays(values: &ArrayRef) -> Option<BinaryArray> {
 
 /// Appends each value after its length.
 pub(super) fn put_byte_arrays(out: &mut Vec<u8>, values: &BinaryArray) {
+    let offsets = values.value_offsets();
+    out.reserve(size_of::<u32>() * values.len() + (offsets[values.len()] - offsets[0]) as usize);
     for value in values.iter().flatten() {
         out.extend_from_slice(&(value.len() as u32).to_le_bytes());
         out.extend_from_slice(value);

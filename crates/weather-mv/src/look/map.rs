@@ -1,6 +1,7 @@
 //! Draws the stations or a field of an output on a page.
 
-use std::io::Write;
+use std::fs::File;
+use std::io;
 use std::path::Path;
 
 use map::{Choice, Field, Stations};
@@ -51,7 +52,7 @@ pub fn draw_map(dataset: &Path, year: Option<i32>, month: Option<i32>, page: &Pa
     let fullest = fitting.copied().max_by_key(|&(.., count)| count);
     let (year, month, with_value) = fullest.unwrap_or((year.unwrap_or(first), month.unwrap_or(1), 0));
 
-    write(&map.html(year, month), page)?;
+    write(page, |file| map.write_html(file, year, month))?;
     Ok(MapSummary { year, month, stations, with_value, unlocated })
 }
 
@@ -102,7 +103,7 @@ pub fn draw_field(dataset: &Path, variable: Option<&str>, choice: &Choice, page:
     parts.sort();
     let field = wanted.iter().find_map(|it| Field::read(&parts, &table.schema, it, &choice).transpose());
     let field = field.ok_or_else(|| refusal(&format!("value of {name} at that time and level")))??;
-    write(&field.html(), page)?;
+    write(page, |file| field.write_html(file))?;
     Ok(FieldSummary { title: field.title(), points: field.points() })
 }
 
@@ -117,8 +118,8 @@ fn check(dataset: &Path, page: &Path) -> Result<()> {
     Ok(())
 }
 
-fn write(html: &str, page: &Path) -> Result<()> {
+fn write(page: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
     let draft = file::new_draft(&place(page)?)?;
-    draft.file().write_all(html.as_bytes()).at(page)?;
+    fill(draft.file()).at(page)?;
     file::publish(draft, true)
 }
