@@ -85,7 +85,7 @@ def each_command(binary: Path, name: str, inputs: Path, scratch: Path) -> Iterat
     if kind != ["ensemble"] and name != "stations":
         yield "map", run("map", out, "-o", scratch / "map.html")
     shutil.rmtree(out)
-    yield "bucket", timed([binary, *load, f"gs://{services.ObjectStore.bucket}/{next(NAMES)}"], scratch, True)
+    yield "bucket", timed([binary, *load, f"s3://{services.ObjectStore.bucket}/{next(NAMES)}"], scratch, True)
     if name in FOR_BIGQUERY:
         yield "BigQuery", timed([binary, *load, f"{services.BigQuery.project}.growth.{next(NAMES)}"], scratch, True)
 
@@ -97,7 +97,7 @@ def measure(args: argparse.Namespace, name: str, make: Make, size: int) -> dict[
         make(inputs, size)
         os.sync()
         store = stack.enter_context(services.object_store(stored))
-        os.environ["STORAGE_EMULATOR_HOST"] = store.url
+        os.environ.update(AWS_ENDPOINT_URL=store.url, AWS_SKIP_SIGNATURE="true", STORAGE_EMULATOR_HOST=store.url)
         if name in FOR_BIGQUERY:
             emulator = stack.enter_context(services.bigquery(stored, store))
             emulator.call("POST", "datasets", {"datasetReference": {"datasetId": "growth"}})

@@ -16,7 +16,7 @@ use super::{Reply, SMALL, Version, clouds};
 use crate::Blob;
 
 /// A larger file is uploaded in parts of this size, or in more than the most parts,
-const PART_BYTES: u64 = 16 << 20;
+const PART_BYTES: u64 = 8 << 20;
 const MOST_PARTS: u64 = 10_000;
 /// this many at once.
 const PARTS_AT_ONCE: usize = 4;
