@@ -89,6 +89,21 @@ def test_a_turned_image(tmp_path, out):
     assert_matches(load(path, out), path)
 
 
+def test_turned_images_that_differ_only_in_their_shape(tmp_path, out):
+    turned = Affine(800, 600, 500_000, 600, -800, 5_700_000)
+    for rows, columns in [(4, 6), (6, 4)]:
+        with rasterio.open(
+            tmp_path / f"{rows}.tif", "w", "GTiff", columns, rows, 1, "EPSG:32630", turned, "int32"
+        ) as file:
+            file.write(np.arange(24).reshape(1, rows, columns))
+    table = load(tmp_path, out)
+    for rows, columns in [(4, 6), (6, 4)]:
+        found = table.sql(f"SELECT longitude, latitude FROM w WHERE data_uri LIKE '%{rows}.tif' ORDER BY band_1")
+        down, right = np.divmod(np.arange(24), columns)
+        expected = TO_DEGREES.transform(*(turned @ (right + 0.5, down + 0.5)))
+        np.testing.assert_allclose(np.transpose(found), expected, rtol=0, atol=1e-7)
+
+
 def numbered(path, rows, columns, **profile):
     """An image in UTM whose pixels hold their own numbers, unless it is sparse."""
     with rasterio.open(path, "w", "GTiff", columns, rows, 1, "EPSG:32630", UTM, "int32", **profile) as file:

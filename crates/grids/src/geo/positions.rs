@@ -68,13 +68,13 @@ pub(crate) struct Chart {
 }
 
 impl Chart {
-    /// `locate` gives the position at a row and a column.
+    /// `locate` gives the position at a row and a column, and `definition` stands for how it does.
     pub fn new(
-        identity: Digest,
+        definition: Digest,
         [rows, columns]: [usize; 2],
         locate: impl Fn(usize, usize) -> (f64, f64) + Send + Sync + 'static,
     ) -> Self {
-        Self { identity, rows, columns, locate: Box::new(locate) }
+        Self { identity: Digest::of_json(&(definition, rows, columns)), rows, columns, locate: Box::new(locate) }
     }
 
     pub fn position(&self, point: usize) -> (f64, f64) {
