@@ -61,6 +61,21 @@ def time_chunks(folder: Path, size: int) -> None:
     cube(2000, 30 * size, 100).to_netcdf(folder / "a.nc", encoding=encoding)
 
 
+def whole_levels(folder: Path, size: int) -> None:
+    """ARCO-ERA5 has all 37 levels of a time in one chunk."""
+    levels = cube(37, 721, 1440).rename(time="level").assign_coords(level=np.arange(37))
+    dataset = levels.expand_dims(time=np.arange(size).astype("M8[h]"))
+    dataset.to_zarr(folder / "a.zarr", zarr_format=2, encoding={"v0": {"chunks": (1, 37, 721, 1440)}})
+
+
+def wrf(folder: Path, size: int) -> None:
+    rows, columns = np.mgrid[:500, :500].astype("f4")
+    dataset = cube(10 * size, 500, 500).drop_vars(["lat", "lon"]).rename(lat="south_north", lon="west_east")
+    positions = {"XLAT": 30 + rows / 30 + columns / 700, "XLONG": columns / 30 - rows / 700}
+    repeated = {name: (dataset["v0"].dims, np.broadcast_to(it, dataset["v0"].shape)) for name, it in positions.items()}
+    dataset.assign_coords(repeated).to_netcdf(folder / "a.nc")
+
+
 def image(crs: str, corner: rasterio.Affine, rows: int) -> Make:
     def make(folder: Path, size: int) -> None:
         with rasterio.open(
@@ -95,6 +110,8 @@ def shapes() -> dict[str, Make]:
         "700 variables, NetCDF": lambda folder, size: cube(size, 100, 200, 700).to_netcdf(folder / "a.nc"),
         "zipped NetCDF files": members,
         "Zarr 3": lambda folder, size: cube(24 * size, 500, 700).to_zarr(folder / "a.zarr", consolidated=False),
+        "Zarr, chunks of 154 MB": whole_levels,
+        "WRF": wrf,
         "GeoTIFF": image("EPSG:4326", rasterio.Affine(0.001, 0, 0, 0, -0.001, 60), 1000),
         "GeoTIFF in UTM": image("EPSG:32630", rasterio.Affine(30, 0, 6e5, 0, -30, 57e5), 500),
     }

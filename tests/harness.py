@@ -1,6 +1,7 @@
 """Runs the binary that WEATHER_MV names, as a user would, and reads what it wrote."""
 
 import os
+import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,3 +67,10 @@ def run(words, expect=0, **how):
 def load(source, out, *options, expect=0, **how):
     done = run(command(source, out, *options), expect, **how)
     return Load(Path(out), done.stdout, done.stderr)
+
+
+def peak_megabytes(words):
+    """The memory of a load on two threads."""
+    if not shutil.which("time"):
+        missing("GNU time is not installed")
+    return int(run(["time", "--format=%M", *words, "--direct_num_workers", "2"]).stderr.split()[-1]) / 1000

@@ -1,12 +1,10 @@
 """A GeoTIFF gives the values that rasterio reads, at the centres of its pixels."""
 
-import shutil
-
 import numpy as np
 import pandas as pd
 import pytest
 import rasterio
-from harness import REJECTED, command, load, missing, run
+from harness import REJECTED, command, load, peak_megabytes
 from pyproj import Transformer
 from rasterio.transform import Affine
 from test_places import rings
@@ -136,10 +134,7 @@ def test_the_positions_of_a_projected_image_are_never_all_in_memory(tmp_path, ou
     """Those of its 12 million pixels would take 192 MB."""
     path, sites = numbered(tmp_path / "a.tif", 3000, 4000, tiled=True), tmp_path / "sites.csv"
     sites.write_text("A,51,-1")
-    if not shutil.which("time"):
-        missing("GNU time is not installed")
-    timer = ["time", "--format=%M", *command(path, out, "--points", sites, "--direct_num_workers", 2)]
-    assert int(run(timer).stderr.split()[-1]) < 190_000
+    assert peak_megabytes(command(path, out, "--points", sites)) < 190
 
 
 def test_an_area_of_a_large_projected_image(tmp_path, out):

@@ -21,7 +21,7 @@ pub use list::{Listing, list, local_path};
 pub use object::{CHANGED, Content, Object, VANISHED};
 pub use place::{Draft, Place};
 pub use remote::pattern::{Pattern, look_up};
-pub use remote::spool::has_room_to_keep;
+pub use remote::spool::{has_room_to_keep, keep_if_room};
 pub use remote::{Outage, is_remote, is_web, on_waiting_threads};
 pub use shelf::{Reading, Shelf};
 pub use tree::Tree;

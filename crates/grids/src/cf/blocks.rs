@@ -5,11 +5,11 @@ use std::ops::Range;
 use arrow_array::UInt32Array;
 use store::Digest;
 
-use super::shape::{boxes, nth_box, places};
+use super::shape::{boxes, lengths, nth_box, places, volume};
 use crate::geo::add_runs;
 
 /// A chunk is read in parts only beyond this many values. netCDF-C's default chunks are smaller.
-const LARGEST_WHOLE_CHUNK: usize = 5 << 20;
+pub(super) const LARGEST_WHOLE_CHUNK: usize = 5 << 20;
 /// A selection along one dimension is read stretch by stretch if it has no more than this many.
 const MOST_STRETCHES: usize = 4;
 
@@ -47,30 +47,36 @@ impl Condition {
             runs.peek().filter(|(run, _)| run.start <= point as usize).map_or(0, |(_, copies)| *copies)
         });
         let (copies, from_zero) = (Vec::from_iter(copies), Vec::from_iter(ranges.iter().map(|range| 0..range.len())));
-        let lengths: Vec<_> = own.iter().map(Range::len).collect();
-        places(&from_zero, &self.axes, &lengths).into_iter().map(|place| copies[place as usize]).collect()
+        places(&from_zero, &self.axes, &lengths(&own)).into_iter().map(|place| copies[place as usize]).collect()
     }
 }
 
 /// A box of a sheet.
 pub(super) struct Block {
     pub ranges: Vec<Range<usize>>,
+    /// The unbroken box that it fills together with other blocks.
+    pub around: Vec<Range<usize>>,
     /// Which of its rows are selected, if not all are.
     pub selected: Option<UInt32Array>,
 }
 
 impl Block {
     pub fn lengths(&self) -> Vec<usize> {
-        self.ranges.iter().map(Range::len).collect()
+        lengths(&self.ranges)
     }
 
     pub fn rows(&self) -> usize {
-        self.selected.as_ref().map_or_else(|| self.ranges.iter().map(Range::len).product(), UInt32Array::len)
+        self.selected.as_ref().map_or_else(|| volume(&self.ranges), UInt32Array::len)
     }
 
     /// The box along some of its dimensions.
     pub fn along(&self, axes: &[usize]) -> Vec<Range<usize>> {
         axes.iter().map(|&axis| self.ranges[axis].clone()).collect()
+    }
+
+    /// The same of the box around it.
+    pub fn around_along(&self, axes: &[usize]) -> Vec<Range<usize>> {
+        axes.iter().map(|&axis| self.around[axis].clone()).collect()
     }
 
     /// Stands for its rows of a column that runs along `axes`, given what stands for all of that.
@@ -84,6 +90,8 @@ impl Block {
 pub(super) struct Blocks {
     shape: Vec<usize>,
     ranges: Vec<Vec<Range<usize>>>,
+    /// Along each dimension, the unbroken stretches that the ranges cover.
+    pub stretches: Vec<Vec<Range<usize>>>,
     /// The conditions that the ranges alone do not meet.
     conditions: Vec<Condition>,
 }
@@ -122,11 +130,11 @@ impl Blocks {
         let longest = |stretches: &Vec<Range<usize>>| stretches.iter().map(Range::len).max().unwrap_or(0);
         let extents: Vec<usize> = stretches.iter().map(longest).collect();
         let ranges = if extents.iter().product::<usize>() <= most_rows {
-            stretches
+            stretches.clone()
         } else {
             split(&stretches, &extents, chunk(), most_rows)
         };
-        Self { shape: shape.to_vec(), ranges, conditions }
+        Self { shape: shape.to_vec(), ranges, stretches, conditions }
     }
 
     pub fn count(&self) -> usize {
@@ -148,17 +156,13 @@ impl Blocks {
         boxes(ranges.collect()).map(rows_of).sum::<u64>() * repeats
     }
 
-    /// Along each dimension, the unbroken stretches that the blocks cover.
-    pub fn stretches(&self) -> Vec<Vec<Range<usize>>> {
-        let joined = |ranges: &Vec<Range<usize>>| {
-            ranges.chunk_by(|a, b| a.end == b.start).map(|run| run[0].start..run[run.len() - 1].end).collect()
-        };
-        self.ranges.iter().map(joined).collect()
-    }
-
     pub fn block(&self, index: usize) -> Block {
         let ranges = nth_box(&self.ranges, index);
-        Block { selected: self.selected(&ranges), ranges }
+        let around = ranges
+            .iter()
+            .zip(&self.stretches)
+            .map(|(range, stretches)| stretches.iter().find(|it| range.end <= it.end).unwrap_or(range).clone());
+        Block { selected: self.selected(&ranges), around: around.collect(), ranges }
     }
 
     fn selected(&self, ranges: &[Range<usize>]) -> Option<UInt32Array> {
@@ -248,7 +252,7 @@ mod tests {
         let diagonal = Condition::keeping(&[2, 1], (0..12).map(|place| place / 3 == place % 3));
         let shape = [20, 3, 4];
         let blocks = Blocks::new(&shape, vec![scattered, diagonal], 1 << 21, Vec::new);
-        let Block { ranges, selected } = blocks.block(0);
+        let Block { ranges, selected, .. } = blocks.block(0);
         let all = places(&ranges, &[0, 1, 2], &shape);
         let selected: Vec<_> = selected.unwrap().values().iter().map(|&row| all[row as usize]).collect();
         let expected: Vec<_> = (0..240).filter(|place| place / 12 % 3 == 0 && place / 4 % 3 == place % 4).collect();

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float16Type, Float64Type};
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, Float32Array, Float64Array, make_array, new_empty_array};
-use arrow_buffer::Buffer;
-use store::Digest;
+use arrow_buffer::{Buffer, MutableBuffer};
+use store::{Blob, Digest};
 use table::{ColumnType, column_name};
 
 use crate::Result;
@@ -64,9 +64,14 @@ pub(crate) trait Data: Send + Sync {
     /// The values in a box with one range for each dimension. The last dimension runs fastest.
     fn read(&self, ranges: &[Range<usize>]) -> Result<ArrayRef>;
 
-    /// The shape of the pieces that can only be read whole.
+    /// The shape of the pieces that it is stored in.
     fn chunk_shape(&self) -> Option<Vec<usize>> {
         None
+    }
+
+    /// Whether a part of a chunk costs as much as the whole, as it does unless it is stored bare.
+    fn unpacks_whole_chunks(&self) -> bool {
+        true
     }
 
     /// Starts to fetch what a [`read`](Self::read) of a box will need, if it is remote. Returns about how many bytes.
@@ -140,6 +145,30 @@ pub(crate) fn width(kind: ColumnType) -> usize {
 pub(crate) fn numbers(kind: ColumnType, bytes: Buffer) -> Result<ArrayRef> {
     let empty = new_empty_array(&kind.arrow()).into_data().into_builder();
     Ok(make_array(empty.len(bytes.len() / width(kind)).buffers(vec![bytes]).align_buffers(true).build()?))
+}
+
+/// The bytes of a box out of a plain array, which has those `strides` from `start` on.
+pub(crate) fn read_box(
+    blob: &Blob,
+    start: u64,
+    ranges: &[Range<usize>],
+    strides: &[u64],
+    width: usize,
+) -> Result<MutableBuffer> {
+    let (length, starts) = super::stretches(ranges, strides, width);
+    let mut bytes = MutableBuffer::from_len_zeroed(length * starts.len());
+    let mut targets = bytes.as_slice_mut().chunks_exact_mut(length.max(1));
+    for (Range { start: first, end }, near) in super::spans(length, &starts) {
+        if near.len() == 1 {
+            blob.read_into(start + first, targets.next().unwrap_or_default())?;
+            continue;
+        }
+        let span = blob.read(start + first, (end - first) as usize)?;
+        for (start, target) in near.iter().zip(&mut targets) {
+            target.copy_from_slice(&span[(start - first) as usize..][..length]);
+        }
+    }
+    Ok(bytes)
 }
 
 /// The numbers that little-endian, half-precision `bytes` hold.

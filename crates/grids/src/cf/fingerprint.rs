@@ -27,7 +27,7 @@ pub struct Fingerprint {
 
 /// One half of a [`Fingerprint`] of the rows up to the time `until`.
 pub(super) fn of(sheet: &Sheet, blocks: &Blocks, until: Option<i64>, is_lasting: bool) -> Result<Digest> {
-    let mut stretches = blocks.stretches();
+    let mut stretches = blocks.stretches.clone();
     let mut time = None;
     if let (Some(SheetColumn { axes, series: Some(series), .. }), Some(until)) = (&sheet.dates, until)
         && let [axis] = axes[..]

@@ -8,9 +8,11 @@ mod assemble;
 mod blocks;
 mod calendar;
 mod dataset;
+mod decimals;
 mod describe;
 mod fingerprint;
 mod frame;
+mod large_chunks;
 mod located;
 mod meaning;
 mod places;
@@ -19,14 +21,15 @@ mod select;
 mod series;
 mod shape;
 mod sheet;
+mod stored_mesh;
 mod time;
 mod unpacking;
 
 pub(crate) use dataset::{
     Attribute, Attributes, Data, Dataset, Dimension, MAX_CHUNK_BYTES, Tail, Variable, doubles, from_halves, join_path,
-    numbers, width,
+    numbers, read_box, width,
 };
 pub use fingerprint::Fingerprint;
 pub(crate) use located::{Locator, Plane};
 pub(crate) use rows::index;
-pub(crate) use shape::{cut, spans, stretches, strides, tiles};
+pub(crate) use shape::{cut, spans, stretches, strides, tiles, volume};

@@ -8,11 +8,12 @@ use table::{Column, Memo, Pattern, Slice};
 
 use super::blocks::{Block, Condition};
 use super::dataset::doubles;
-use super::shape::{bands, broadcast, places};
-use super::sheet::{Sheet, SheetColumn};
+use super::shape::{bands, broadcast, places, volume};
+use super::sheet::Sheet;
+use super::stored_mesh;
 use crate::columns::{LATITUDE, LONGITUDE};
 use crate::error::content;
-use crate::geo::{Extent, Matches, Mesh, NOWHERE, Positions, add_runs, widened};
+use crate::geo::{Extent, Matches, Mesh, NOWHERE, add_runs, widened};
 use crate::{Area, Error, Geometry, Outline, Result, Selection};
 
 /// The grid of a sheet as a mesh.
@@ -40,7 +41,7 @@ impl Places {
         let Some([latitude, longitude]) = sheet.position().filter(|_| is_wanted) else { return Ok(None) };
         let (mesh, axes, identity) = match sheet.chart() {
             Some(chart) => (Mesh::Charted(chart.clone()), latitude.axes.clone(), chart.identity),
-            None => mesh_of(sheet, latitude, longitude)?,
+            None => stored_mesh::of(sheet, latitude, longitude)?,
         };
         if axes.len() > 2 && !sites.is_empty() {
             return Err(content!("its grid moves, so sites cannot be matched to it"));
@@ -70,7 +71,7 @@ impl Places {
     /// Adds the columns of sites and shapes for the rows of a block.
     pub fn add_columns(self: &Arc<Self>, slice: &mut Slice, block: &Arc<Block>) {
         let own = block.along(&self.axes);
-        let has_repeats = own.iter().map(Range::len).product::<usize>() < block.lengths().iter().product();
+        let has_repeats = volume(&own) < volume(&block.ranges);
         for &(key, shapes) in self.geometry.columns() {
             let (this, block, identity) = (self.clone(), block.clone(), block.identity(self.identity, &self.axes));
             if !has_repeats {
@@ -103,8 +104,8 @@ impl Places {
     }
 
     /// The point of each of some rows of a block.
-    fn points(&self, Block { ranges, selected }: &Block, rows: Range<usize>) -> Vec<u64> {
-        let inner = |axis: usize| ranges[axis + 1..].iter().map(Range::len).product::<usize>();
+    fn points(&self, Block { ranges, selected, .. }: &Block, rows: Range<usize>) -> Vec<u64> {
+        let inner = |axis: usize| volume(&ranges[axis + 1..]);
         let axes: Vec<_> =
             self.axes.iter().zip(&self.shape).map(|(&axis, &length)| (&ranges[axis], inner(axis), length)).collect();
         let point = |row: usize| {
@@ -162,61 +163,16 @@ fn each_band<'a>(sheet: &'a Sheet, mut visit: impl FnMut(&'a [usize], usize, [&[
     let (columns, mut extent) =
         (Vec::from_iter([LATITUDE, LONGITUDE].into_iter().enumerate().filter_map(column)), NOWHERE);
     for together in columns.chunk_by(|a, b| a.0 == b.0) {
-        let mut first = 0;
-        for band in bands(&together[0].1.variable.shape()) {
-            let (count, mut degrees) = (band.iter().map(Range::len).product(), [Vec::new(), Vec::new()]);
+        let (mut first, shape) = (0, together[0].1.variable.shape());
+        let whole = Vec::from_iter(shape.iter().map(|&length| 0..length));
+        for band in bands(&shape) {
+            let (count, mut degrees) = (volume(&band), [Vec::new(), Vec::new()]);
             for &(_, series, place) in together {
-                degrees[place] = doubles(&series.read_kept(&band)?.expand(count)?);
+                degrees[place] = doubles(&series.read_kept(&band, &whole)?.expand(count)?);
             }
             visit(together[0].0, first, [&degrees[0], &degrees[1]]);
             (first, extent) = (first + count, widened(extent, [&degrees[0], &degrees[1]]));
         }
     }
     Ok(extent)
-}
-
-/// The mesh, the dimensions that it spans, and a digest of its positions.
-fn mesh_of(sheet: &Sheet, latitude: &SheetColumn, longitude: &SheetColumn) -> Result<(Mesh, Vec<usize>, Digest)> {
-    let values =
-        |column: &SheetColumn| Ok::<_, Error>(doubles(column.series.as_ref().expect("positions have values").whole()?));
-    let (latitudes, longitudes) = (values(latitude)?, values(longitude)?);
-    let digest = |values: &[f64]| Digest::of_bytes(arrow_buffer::ToByteSlice::to_byte_slice(values));
-    let identity = Digest::of_json(&(digest(&latitudes), digest(&longitudes)));
-    let mut axes = latitude.axes.clone();
-    axes.extend(longitude.axes.iter().filter(|axis| !latitude.axes.contains(axis)));
-    if (latitude.axes.len(), longitude.axes.len(), axes.len()) == (1, 1, 2) {
-        return Ok((Mesh::Lattice { latitudes, longitudes }, axes, identity));
-    }
-    let ranges: Vec<_> = axes.iter().map(|&axis| 0..sheet.shape[axis]).collect();
-    let spread = |column: &SheetColumn, values: Vec<f64>| {
-        let own: Vec<_> = column.axes.iter().filter_map(|axis| axes.iter().position(|it| it == axis)).collect();
-        let shape: Vec<_> = column.axes.iter().map(|&axis| sheet.shape[axis]).collect();
-        if column.axes == axes {
-            values
-        } else {
-            places(&ranges, &own, &shape).into_iter().map(|it| values[it as usize]).collect()
-        }
-    };
-    let (mut latitudes, mut longitudes) = (spread(latitude, latitudes), spread(longitude, longitudes));
-    // WRF repeats its positions for every time.
-    while axes.len() > 2 {
-        let layer = latitudes.len() / sheet.shape[axes[0]];
-        let repeats = |all: &[f64]| {
-            let mut layers = all.chunks(layer).map(digest);
-            layers.next().is_none_or(|first| layers.all(|next| next == first))
-        };
-        if !(repeats(&latitudes) && repeats(&longitudes)) {
-            break;
-        }
-        latitudes.truncate(layer);
-        longitudes.truncate(layer);
-        axes.remove(0);
-    }
-    let positions = Positions { latitudes: latitudes.into(), longitudes: longitudes.into() };
-    let mesh = if let [_, columns] = axes[..] {
-        Mesh::Curved(sheet.shape[columns], positions)
-    } else {
-        Mesh::Scattered(positions)
-    };
-    Ok((mesh, axes, identity))
 }

@@ -108,10 +108,11 @@ impl Rows for CfRows {
 }
 
 fn read_block(column: &SheetColumn, block: &Block) -> Result<Column> {
-    let (own, is_coordinate) = (block.along(&column.axes), column.field.role != Role::Variable);
+    let (own, around) = (block.along(&column.axes), block.around_along(&column.axes));
+    let is_coordinate = column.field.role != Role::Variable;
     let values = match &column.series {
-        Some(series) if is_coordinate && column.chart().is_none() => series.read_kept(&own)?,
-        Some(series) => series.read(&own)?,
+        Some(series) if is_coordinate && column.chart().is_none() => series.read_kept(&own, &around)?,
+        Some(series) => series.read(&own, &around)?,
         None => series::indices(&own[0]),
     };
     let values = match broadcast(values, &column.axes, &block.lengths())? {

@@ -5,12 +5,14 @@ use std::sync::{Arc, OnceLock};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type};
-use arrow_array::{ArrayRef, Float64Array, Int64Array, StringArray, TimestampMicrosecondArray};
+use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, StringArray, TimestampMicrosecondArray};
 use table::{Column, ColumnType, cast};
 
 use super::calendar::Calendar;
 use super::dataset::Variable;
-use super::shape::cut;
+use super::decimals::widen;
+use super::large_chunks::LargeChunks;
+use super::shape::{cut, volume};
 use super::time::{Clock, Moment};
 use super::unpacking::Unpacking;
 use crate::columns::usual_longitude;
@@ -42,6 +44,7 @@ pub(super) struct Series {
     unpacking: Unpacking,
     finish: Finish,
     whole: OnceLock<ArrayRef>,
+    large_chunks: LargeChunks,
 }
 
 impl Series {
@@ -59,7 +62,13 @@ impl Series {
         if !matches!(finish, Finish::Nothing) {
             unpacking = unpacking.keeping_integers();
         }
-        Ok(Arc::new(Self { variable: variable.clone(), unpacking, finish, whole: OnceLock::new() }))
+        Ok(Arc::new(Self {
+            variable: variable.clone(),
+            unpacking,
+            finish,
+            whole: OnceLock::new(),
+            large_chunks: LargeChunks::default(),
+        }))
     }
 
     pub fn kind(&self) -> ColumnType {
@@ -71,28 +80,31 @@ impl Series {
         }
     }
 
+    /// The number of values, unless they are too many to go through for a coordinate.
+    pub fn checked_size(&self) -> Result<usize> {
+        const MAX_VALUES: usize = 1 << 30;
+        let (name, size) = (&self.variable.name, self.variable.size());
+        if size > MAX_VALUES {
+            return Err(content!("its coordinate {name} has {size} values, and the limit is {MAX_VALUES}"));
+        }
+        Ok(size)
+    }
+
     /// All values.
     pub fn whole(&self) -> Result<&ArrayRef> {
-        const MAX_VALUES: usize = 1 << 30;
         if let Some(whole) = self.whole.get() {
             return Ok(whole);
         }
-        let size = self.variable.size();
-        if size > MAX_VALUES {
-            return Err(content!(
-                "its coordinate {} has {size} values, and the limit is {MAX_VALUES}",
-                self.variable.name
-            ));
-        }
+        let size = self.checked_size()?;
         let ranges: Vec<_> = self.variable.shape().into_iter().map(|length| 0..length).collect();
-        let whole = self.read(&ranges)?.expand(size)?;
+        let whole = self.read(&ranges, &ranges)?.expand(size)?;
         Ok(self.whole.get_or_init(|| whole))
     }
 
     /// Like [`read`](Self::read), for values that many blocks need.
-    pub fn read_kept(&self, ranges: &[Range<usize>]) -> Result<Column> {
+    pub fn read_kept(&self, ranges: &[Range<usize>], around: &[Range<usize>]) -> Result<Column> {
         if self.variable.size() > KEPT_VALUES && self.whole.get().is_none() {
-            return self.read(ranges);
+            return self.read(ranges, around);
         }
         Ok(Column::Plain(cut(self.whole()?, &self.variable.shape(), ranges)?))
     }
@@ -102,11 +114,11 @@ impl Series {
         if self.whole.get().is_some() { 0 } else { self.variable.data.prefetch(ranges) }
     }
 
-    /// The values in a box.
-    pub fn read(&self, ranges: &[Range<usize>]) -> Result<Column> {
-        let count = ranges.iter().map(Range::len).product();
+    /// The values in a box. Other reads will ask for the rest of the box `around` it.
+    pub fn read(&self, ranges: &[Range<usize>], around: &[Range<usize>]) -> Result<Column> {
+        let count = volume(ranges);
         let read = || {
-            let stored = self.variable.data.read(ranges)?;
+            let stored = self.large_chunks.read(&self.variable, ranges, around)?;
             if stored.len() != count {
                 return Err(content!("it gave {} values in place of {count}", stored.len()));
             }
@@ -177,10 +189,10 @@ impl Series {
     }
 }
 
-/// The numbers as doubles. Singles widen to their shortest decimal, so that 50.1 stays 50.1.
+/// The numbers as doubles.
 fn decimals(numbers: &ArrayRef) -> Result<Float64Array> {
     Ok(match numbers.as_primitive_opt::<Float32Type>() {
-        Some(singles) => singles.unary(|single| ryu::Buffer::new().format(single).parse().unwrap_or(f64::from(single))),
+        Some(singles) => Float64Array::new(widen(singles.values()).into(), singles.nulls().cloned()),
         None => cast(numbers, ColumnType::Float64)?.as_primitive().clone(),
     })
 }

@@ -9,6 +9,16 @@ use table::{Column, Pattern};
 use crate::Result;
 use crate::error::content;
 
+/// The length of a box along each dimension.
+pub(super) fn lengths(ranges: &[Range<usize>]) -> Vec<usize> {
+    ranges.iter().map(Range::len).collect()
+}
+
+/// The number of points in a box.
+pub(crate) fn volume(ranges: &[Range<usize>]) -> usize {
+    ranges.iter().fold(1, |count, range| count.saturating_mul(range.len()))
+}
+
 /// For each point of the box `ranges`, its place in an array that spans only the box's `axes`, with that `shape`.
 pub(super) fn places(ranges: &[Range<usize>], axes: &[usize], shape: &[usize]) -> Vec<u64> {
     let mut strides = vec![0; ranges.len()];
@@ -100,7 +110,7 @@ pub(crate) fn cut(whole: &ArrayRef, shape: &[usize], ranges: &[Range<usize>]) ->
         return Err(content!("it has {} values for the shape {shape:?}", whole.len()));
     }
     let outermost = ranges.iter().position(|range| range.len() > 1).unwrap_or(ranges.len());
-    let count = ranges.iter().map(Range::len).product();
+    let count = volume(ranges);
     if count == whole.len() {
         return Ok(whole.clone());
     }

@@ -56,20 +56,8 @@ pub(super) struct Array {
 impl cf::Data for Array {
     fn read(&self, ranges: &[Range<usize>]) -> Result<ArrayRef> {
         let width = cf::width(self.kind);
-        let (length, starts) = cf::stretches(ranges, &self.strides, width);
-        let mut bytes = MutableBuffer::from_len_zeroed(length * starts.len());
-        let mut targets = bytes.as_slice_mut().chunks_exact_mut(length.max(1));
         self.prefetch(ranges);
-        for (Range { start: first, end }, near) in cf::spans(length, &starts) {
-            if near.len() == 1 {
-                self.blob.read_into(self.start + first, targets.next().unwrap_or_default())?;
-                continue;
-            }
-            let span = self.blob.read(self.start + first, (end - first) as usize)?;
-            for (start, target) in near.iter().zip(&mut targets) {
-                target.copy_from_slice(&span[(start - first) as usize..][..length]);
-            }
-        }
+        let mut bytes = cf::read_box(&self.blob, self.start, ranges, &self.strides, width)?;
         swap_bytes(&mut bytes, width);
         cf::numbers(self.kind, bytes.into())
     }

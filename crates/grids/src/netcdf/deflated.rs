@@ -13,6 +13,9 @@ use super::extents;
 use super::filters::{DEFLATE, SHUFFLE, inflate, unshuffle};
 use crate::cf;
 
+/// A larger buffer is freed once it has served.
+const MOST_KEPT_BYTES: usize = 48 << 20;
+
 thread_local! {
     /// One chunk as it is stored, and all chunks of a box once they are inflated.
     static BUFFERS: RefCell<[Vec<u8>; 2]> = RefCell::default();
@@ -34,7 +37,7 @@ pub(super) fn read(blob: &Blob, file: &Hdf5File, dataset: &Dataset, ranges: &[Ra
     let starts =
         |tile: Vec<Range<usize>>| tile.into_iter().zip(&chunk).map(|(it, length)| (it.start / length * length) as u64);
     let wanted = cf::tiles(ranges, &chunk).map(|tile| Vec::from_iter(starts(tile)));
-    if entries.len().checked_mul(count)? > 2 * ranges.iter().map(Range::len).product::<usize>()
+    if entries.len().checked_mul(count)? > 2 * cf::volume(ranges)
         || entries.iter().any(|entry| entry.filter_mask != 0 || entry.size / 2 > (count * width) as u64)
         || !wanted.eq(entries.iter().map(|entry| entry.offsets.get(..chunk.len()).unwrap_or_default()))
     {
@@ -49,8 +52,17 @@ pub(super) fn read(blob: &Blob, file: &Hdf5File, dataset: &Dataset, ranges: &[Ra
             inflate(stored, room).ok().filter(|&length| length == room.len())?;
         }
         let (starts, stretches) = rows(ranges, &chunk, count * width);
-        unshuffle(inflated, width, count, &starts, &stretches)
+        free_if_large(stored);
+        let values = unshuffle(inflated, width, count, &starts, &stretches);
+        free_if_large(inflated);
+        values
     })
+}
+
+fn free_if_large(buffer: &mut Vec<u8>) {
+    if buffer.len() > MOST_KEPT_BYTES {
+        *buffer = Vec::new();
+    }
 }
 
 fn grown(buffer: &mut Vec<u8>, length: usize) -> &mut [u8] {

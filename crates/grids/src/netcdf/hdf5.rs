@@ -135,6 +135,6 @@ impl Array {
         let unpacked = ranges.iter().zip(chunk).zip(&self.shape).map(|((range, chunk), &length)| {
             range.end.next_multiple_of(chunk).min(length) - range.start / chunk * chunk
         });
-        3 * ranges.iter().map(Range::len).product::<usize>() < 2 * unpacked.product::<usize>()
+        3 * cf::volume(ranges) < 2 * unpacked.product::<usize>()
     }
 }

@@ -97,6 +97,10 @@ impl cf::Data for Chunks {
         Some(inner.map_or_else(|| self.file_shape(), |it| it.iter().map(|length| length.get() as usize).collect()))
     }
 
+    fn unpacks_whole_chunks(&self) -> bool {
+        self.array.is_sharded() || !self.array.codecs().bytes_to_bytes_codecs().is_empty()
+    }
+
     fn prefetch(&self, ranges: &[Range<usize>]) -> u64 {
         if !self.tree.is_remote() {
             return 0;

@@ -34,6 +34,12 @@ pub fn has_room_to_keep() -> bool {
     files.iter().flatten().filter(|(file, _)| file.strong_count() > 0).map(|(_, length)| length).sum::<u64>() < *MOST
 }
 
+/// Keeps other bytes that are costly to get again, within the same room as downloads. `None` if that fails.
+pub fn keep_if_room(bytes: &[u8]) -> Option<Blob> {
+    let Room { file, start, .. } = has_room_to_keep().then(|| Room::for_bytes(bytes.len() as u64))?.ok()?;
+    file.write_all_at(bytes, start).ok().map(|()| Blob::in_file(file, start, bytes.len() as u64))
+}
+
 /// The place of one download.
 pub(super) struct Room {
     file: Arc<File>,

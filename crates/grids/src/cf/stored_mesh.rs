@@ -1,0 +1,68 @@
+//! The mesh of a sheet whose file holds the positions.
+
+use arrow_buffer::ToByteSlice;
+use store::Digest;
+
+use super::blocks::Blocks;
+use super::dataset::doubles;
+use super::shape::{places, volume};
+use super::sheet::{Sheet, SheetColumn};
+use crate::Result;
+use crate::geo::{Mesh, Positions};
+
+const BLOCK_VALUES: usize = 1 << 19;
+
+/// The mesh, the dimensions that it spans, and a digest of its positions.
+pub(super) fn of(sheet: &Sheet, latitude: &SheetColumn, longitude: &SheetColumn) -> Result<(Mesh, Vec<usize>, Digest)> {
+    let mut all = latitude.axes.clone();
+    all.extend(longitude.axes.iter().filter(|axis| !latitude.axes.contains(axis)));
+    let is_lattice = (latitude.axes.len(), longitude.axes.len(), all.len()) == (1, 1, 2);
+    let read = |axes: &[usize]| -> Result<_> {
+        let along = |column: &SheetColumn| degrees(sheet, column, if is_lattice { &column.axes } else { axes });
+        let Some(latitudes) = along(latitude)? else { return Ok(None) };
+        Ok(along(longitude)?.map(|longitudes| (axes.to_vec(), latitudes, longitudes)))
+    };
+    // WRF repeats its positions for every time.
+    let (axes, latitudes, longitudes) = match read(&all[all.len().saturating_sub(2)..])? {
+        Some(layer) => layer,
+        None => read(&all)?.expect("they have no other dimensions"),
+    };
+    let identity = Digest::of_json(&[&latitudes, &longitudes].map(|it| Digest::of_bytes(it.to_byte_slice())));
+    if is_lattice {
+        return Ok((Mesh::Lattice { latitudes, longitudes }, axes, identity));
+    }
+    let positions = Positions { latitudes: latitudes.into(), longitudes: longitudes.into() };
+    let mesh = match axes[..] {
+        [_, columns] => Mesh::Curved(sheet.shape[columns], positions),
+        _ => Mesh::Scattered(positions),
+    };
+    Ok((mesh, axes, identity))
+}
+
+/// A column's value at each point along `axes`. `None` if it changes along another dimension.
+fn degrees(sheet: &Sheet, column: &SheetColumn, axes: &[usize]) -> Result<Option<Vec<f64>>> {
+    /// A NaN that no column gives.
+    const UNREAD: u64 = u64::MAX;
+    let series = column.series.as_ref().expect("positions have values");
+    let lengths = |axes: &[usize]| Vec::from_iter(axes.iter().map(|&axis| sheet.shape[axis]));
+    let (kept, kept_axes): (Vec<_>, Vec<_>) = column.axes.iter().enumerate().filter(|it| axes.contains(it.1)).unzip();
+    let (shape, kept_shape) = (series.variable.shape(), lengths(&kept_axes));
+    let mut degrees = vec![f64::from_bits(UNREAD); series.checked_size().map(|_| kept_shape.iter().product())?];
+    let chunk = || series.variable.data.chunk_shape().unwrap_or_else(|| vec![1; shape.len()]);
+    let blocks = Blocks::new(&shape, Vec::new(), BLOCK_VALUES, chunk);
+    for block in (0..blocks.count()).map(|index| blocks.block(index)) {
+        let values = doubles(&series.read_kept(&block.ranges, &block.around)?.expand(volume(&block.ranges))?);
+        for (place, value) in places(&block.ranges, &kept, &kept_shape).into_iter().zip(values) {
+            let before = std::mem::replace(&mut degrees[place as usize], value).to_bits();
+            if before != UNREAD && before != value.to_bits() {
+                return Ok(None);
+            }
+        }
+    }
+    if kept_axes == axes {
+        return Ok(Some(degrees));
+    }
+    let own: Vec<_> = kept_axes.iter().filter_map(|axis| axes.iter().position(|it| it == axis)).collect();
+    let whole = Vec::from_iter(lengths(axes).into_iter().map(|length| 0..length));
+    Ok(Some(places(&whole, &own, &kept_shape).into_iter().map(|place| degrees[place as usize]).collect()))
+}
