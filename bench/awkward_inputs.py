@@ -61,6 +61,12 @@ def time_chunks(folder: Path, size: int) -> None:
     cube(2000, 30 * size, 100).to_netcdf(folder / "a.nc", encoding=encoding)
 
 
+def crossed_chunks(folder: Path, size: int) -> None:
+    shapes = {"v0": (2000, 10, 10), "v1": (1, 30 * size, 100)}
+    encoding = {name: {"zlib": True, "complevel": 1, "chunksizes": shape} for name, shape in shapes.items()}
+    cube(2000, 30 * size, 100, 2).to_netcdf(folder / "a.nc", encoding=encoding)
+
+
 def whole_levels(folder: Path, size: int) -> None:
     """ARCO-ERA5 has all 37 levels of a time in one chunk."""
     levels = cube(37, 721, 1440).rename(time="level").assign_coords(level=np.arange(37))
@@ -107,6 +113,7 @@ def shapes() -> dict[str, Make]:
         "Lambert, 3.7 M points": grib(field(1597, 2345), lambert, parameters[:8]),
         "tiny files": tiny_files,
         "time-chunked NetCDF": time_chunks,
+        "crossed chunks": crossed_chunks,
         "700 variables, NetCDF": lambda folder, size: cube(size, 100, 200, 700).to_netcdf(folder / "a.nc"),
         "zipped NetCDF files": members,
         "Zarr 3": lambda folder, size: cube(24 * size, 500, 700).to_zarr(folder / "a.zarr", consolidated=False),

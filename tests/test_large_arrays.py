@@ -36,7 +36,16 @@ def test_chunks_that_several_slices_share(store, tmp_path, out):
     assert load(tmp_path / "in", out / "area", "--area", 62, 1, 1, 140).one(TOTALS) == (23 * 489 * 1113,) * 2
 
 
-def test_they_need_no_temporary_folder_and_a_damaged_one_is_named(tmp_path, out):
+@pytest.mark.parametrize("how", ["to_netcdf", "to_zarr"])
+def test_variables_whose_chunks_lie_across_each_other(how, tmp_path, out):
+    dataset, key = numbered(), "chunks" if how == "to_zarr" else "chunksizes"
+    shapes = {"v": (23, 70, 90), "negative": (1, 500, 700), "twice": (10, 300, 1201)}
+    dataset = dataset.assign(negative=-dataset["v"], twice=2 * dataset["v"])
+    getattr(dataset, how)(tmp_path / "in", encoding={name: {key: shape} for name, shape in shapes.items()})
+    assert load(tmp_path / "in", out).one(f"{TOTALS} WHERE negative = -v AND twice = 2 * v") == (23 * 500 * 1201,) * 2
+
+
+def test_shared_chunks_need_no_temporary_folder_and_a_damaged_one_is_named(tmp_path, out):
     STORES["zarr"](numbered(), tmp_path / "in")
     table = load(tmp_path / "in", out / "sound", env=os.environ | {"TMPDIR": str(tmp_path / "absent")})
     assert table.one(TOTALS) == (23 * 500 * 1201,) * 2

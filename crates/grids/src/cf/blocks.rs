@@ -9,7 +9,7 @@ use super::shape::{boxes, lengths, nth_box, places, volume};
 use crate::geo::add_runs;
 
 /// A chunk is read in parts only beyond this many values. netCDF-C's default chunks are smaller.
-pub(super) const LARGEST_WHOLE_CHUNK: usize = 5 << 20;
+const LARGEST_WHOLE_CHUNK: usize = 5 << 20;
 /// A selection along one dimension is read stretch by stretch if it has no more than this many.
 const MOST_STRETCHES: usize = 4;
 

@@ -3,6 +3,7 @@
 //! A format supplies a [`Dataset`]. To `assemble` it, `located` adds the positions that it lacks, `meaning` says what
 //! each variable is, `frame` finds those that share rows, and `sheet` names their columns, which `series` decodes.
 //! `select` and `places` then choose the rows, `blocks` cuts them, and `rows` makes a slice of each block.
+//! Where blocks cannot follow a variable's chunks, `shared_chunks` keeps those from being unpacked again and again.
 
 mod assemble;
 mod blocks;
@@ -12,7 +13,6 @@ mod decimals;
 mod describe;
 mod fingerprint;
 mod frame;
-mod large_chunks;
 mod located;
 mod meaning;
 mod places;
@@ -20,6 +20,7 @@ mod rows;
 mod select;
 mod series;
 mod shape;
+mod shared_chunks;
 mod sheet;
 mod stored_mesh;
 mod time;

@@ -11,8 +11,8 @@ use table::{Column, ColumnType, cast};
 use super::calendar::Calendar;
 use super::dataset::Variable;
 use super::decimals::widen;
-use super::large_chunks::LargeChunks;
 use super::shape::{cut, volume};
+use super::shared_chunks::SharedChunks;
 use super::time::{Clock, Moment};
 use super::unpacking::Unpacking;
 use crate::columns::usual_longitude;
@@ -44,7 +44,7 @@ pub(super) struct Series {
     unpacking: Unpacking,
     finish: Finish,
     whole: OnceLock<ArrayRef>,
-    large_chunks: LargeChunks,
+    shared_chunks: SharedChunks,
 }
 
 impl Series {
@@ -67,7 +67,7 @@ impl Series {
             unpacking,
             finish,
             whole: OnceLock::new(),
-            large_chunks: LargeChunks::default(),
+            shared_chunks: SharedChunks::default(),
         }))
     }
 
@@ -118,7 +118,7 @@ impl Series {
     pub fn read(&self, ranges: &[Range<usize>], around: &[Range<usize>]) -> Result<Column> {
         let count = volume(ranges);
         let read = || {
-            let stored = self.large_chunks.read(&self.variable, ranges, around)?;
+            let stored = self.shared_chunks.read(&self.variable, ranges, around)?;
             if stored.len() != count {
                 return Err(content!("it gave {} values in place of {count}", stored.len()));
             }

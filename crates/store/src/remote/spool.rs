@@ -1,4 +1,6 @@
-//! Temporary files without names, in which downloads wait to be read. One goes when nothing in it is needed.
+//! Temporary files without names, in which downloads and unpacked chunks wait to be read.
+//!
+//! One goes when nothing in it is needed.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;

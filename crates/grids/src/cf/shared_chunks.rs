@@ -1,4 +1,6 @@
-//! Unpacks a chunk only once if it is too large for one block. Its values wait in a temporary file.
+//! Unpacks a chunk only once if many blocks need it. Its values wait in a temporary file.
+//!
+//! That is so when a chunk is too large for one block, or lies across the blocks, which follow another variable.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -8,11 +10,14 @@ use arrow_array::{Array, ArrayRef, UInt32Array};
 use arrow_select::{concat::concat, take::take};
 use store::Blob;
 
-use super::blocks::LARGEST_WHOLE_CHUNK;
 use super::dataset::{Variable, numbers, read_box, width};
 use super::shape::{lengths, places, strides, tiles, volume};
 use crate::Result;
 
+/// Keeping the values costs about as much as unpacking them this many times.
+const MOST_UNPACKINGS: usize = 2;
+/// To keep track of more chunks than this for one block would take more memory than its values.
+const MOST_CHUNKS: usize = 1 << 16;
 /// To unpack a chunk takes two or three times its size. Above this one, threads take turns.
 const LARGEST_BYTES_FOR_ALL_THREADS: usize = 48 << 20;
 
@@ -21,49 +26,57 @@ type Ranges = Vec<Range<usize>>;
 type Kept = Arc<OnceLock<Option<Blob>>>;
 
 /// Those of one variable that blocks have begun to read.
+///
+/// Threads wait here for each other, so a format's reader must not use Rayon on a single chunk.
 #[derive(Default)]
-pub(super) struct LargeChunks {
+pub(super) struct SharedChunks {
     /// By the selected part of each, with the number of its values that are still to be read.
     begun: Mutex<HashMap<Ranges, (Kept, usize)>>,
 }
 
-impl LargeChunks {
+impl SharedChunks {
     /// The stored values in the box `ranges`, which is one of the blocks that fill the box `around` it.
     pub fn read(&self, variable: &Variable, ranges: &[Range<usize>], around: &[Range<usize>]) -> Result<ArrayRef> {
-        let applies = volume(ranges) > 0 && width(variable.kind) > 0 && variable.data.unpacks_whole_chunks();
-        let is_large = |shape: &Vec<usize>| shape.len() == ranges.len() && size(shape) > LARGEST_WHOLE_CHUNK;
-        let Some(shape) = variable.data.chunk_shape().filter(|shape| applies && is_large(shape)) else {
+        let width = width(variable.kind);
+        let applies = volume(ranges) > 0 && width > 0 && variable.data.unpacks_whole_chunks();
+        let Some(shape) = variable.data.chunk_shape().filter(|shape| applies && shape.len() == ranges.len()) else {
             return variable.data.read(ranges);
         };
-        let read = |tile: Ranges| Ok((within(&tile, ranges), self.read_tile(variable, &tile, around, &shape)?));
+        let is_large = shape.iter().fold(width, |bytes, &it| bytes.saturating_mul(it)) > LARGEST_BYTES_FOR_ALL_THREADS;
+        let is_shared = volume(&selected_part(ranges, around, &shape)) / MOST_UNPACKINGS > volume(ranges);
+        if !is_large && !is_shared || tiles(ranges, &shape).size_hint().0 > MOST_CHUNKS {
+            return variable.data.read(ranges);
+        }
+        let read = |tile: Ranges| {
+            let selected = Some(selected_part(&tile, around, &shape)).filter(|it| is_shared && *it != tile);
+            Ok((within(&tile, ranges), self.read_tile(variable, &tile, selected, is_large)?))
+        };
         joined(&tiles(ranges, &shape).map(read).collect::<Result<Vec<_>>>()?, &lengths(ranges))
     }
 
-    /// The same for a box that lies in one chunk of that `shape`.
+    /// The same for a box in one chunk, of which the `selected` part is to be kept.
     fn read_tile(
         &self,
         variable: &Variable,
         tile: &Ranges,
-        around: &[Range<usize>],
-        shape: &[usize],
+        selected: Option<Ranges>,
+        is_large: bool,
     ) -> Result<ArrayRef> {
-        let (selected, width) = (selected_part(tile, around, shape), width(variable.kind));
-        let await_turn = || (size(shape) > LARGEST_BYTES_FOR_ALL_THREADS / width).then(turn);
         // An error is left for the tile's own read to find.
-        let keep = || {
-            let _turn = await_turn();
-            let values = variable.data.read(&selected).ok()?;
-            let is_plain = values.len() == volume(&selected) && values.null_count() == 0;
+        let keep = |selected: &Ranges| {
+            let _turn = is_large.then(turn);
+            let values = variable.data.read(selected).ok()?;
+            let is_plain = values.len() == volume(selected) && values.null_count() == 0;
             is_plain.then(|| store::keep_if_room(&values.to_data().buffers()[0]))?
         };
-        if selected != *tile
-            && volume(&selected) > LARGEST_WHOLE_CHUNK
-            && let Some(blob) = self.count_read(&selected, volume(tile)).get_or_init(keep)
+        if let Some(selected) = &selected
+            && let Some(blob) = self.count_read(selected, volume(tile)).get_or_init(|| keep(selected))
         {
-            let bytes = read_box(blob, 0, &within(tile, &selected), &strides(&lengths(&selected), width), width)?;
+            let width = width(variable.kind);
+            let bytes = read_box(blob, 0, &within(tile, selected), &strides(&lengths(selected), width), width)?;
             return numbers(variable.kind, bytes.into());
         }
-        let _turn = await_turn();
+        let _turn = is_large.then(turn);
         variable.data.read(tile)
     }
 
@@ -78,25 +91,21 @@ impl LargeChunks {
     }
 }
 
-/// What the chunk that holds a `tile` has of the box `around` it.
-fn selected_part(tile: &Ranges, around: &[Range<usize>], shape: &[usize]) -> Ranges {
-    let along = |((tile, around), length): ((&Range<usize>, &Range<usize>), &usize)| {
-        let start = tile.start / length * length;
-        start.max(around.start)..start.saturating_add(*length).min(around.end)
+/// What the chunks that a box touches have of the box `around` it.
+fn selected_part(ranges: &[Range<usize>], around: &[Range<usize>], shape: &[usize]) -> Ranges {
+    let along = |((range, around), &length): ((&Range<usize>, &Range<usize>), &usize)| {
+        let end = range.end.div_ceil(length).saturating_mul(length);
+        (range.start / length * length).max(around.start)..end.min(around.end)
     };
-    tile.iter().zip(around).zip(shape).map(along).collect()
+    ranges.iter().zip(around).zip(shape).map(along).collect()
 }
 
-/// Two threads share a turn. As one waits for the other, a format's reader must not use Rayon on a single chunk.
+/// Two threads share a turn.
 fn turn() -> MutexGuard<'static, ()> {
     static TURNS: LazyLock<Vec<Mutex<()>>> = LazyLock::new(|| {
         std::iter::repeat_with(Mutex::default).take(rayon::current_num_threads().div_ceil(2)).collect()
     });
     lock(&TURNS[rayon::current_thread_index().unwrap_or(0) / 2 % TURNS.len()])
-}
-
-fn size(shape: &[usize]) -> usize {
-    shape.iter().fold(1, |size, &length| size.saturating_mul(length))
 }
 
 /// The box `inner`, counted from the corner of `outer`.
@@ -125,7 +134,6 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 mod tests {
     use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-    use arrow_array::UInt64Array;
     use table::ColumnType;
 
     use super::super::blocks::{Blocks, Condition};
@@ -133,44 +141,50 @@ mod tests {
     use super::*;
 
     const SHAPE: [usize; 3] = [23, 1000, 701];
-    const CHUNK: [usize; 3] = [11, 1000, 600];
 
-    /// Each value is its own place. It counts the chunks that it has to unpack.
-    struct Counting(Arc<AtomicUsize>);
+    /// Each value is its own place. It has chunks of this shape, and counts those that it unpacks.
+    struct Counting([usize; 3], Arc<AtomicUsize>);
 
     fn expected(ranges: &[Range<usize>]) -> ArrayRef {
-        Arc::new(UInt64Array::from(places(ranges, &[0, 1, 2], &SHAPE)))
+        Arc::new(UInt32Array::from_iter_values(places(ranges, &[0, 1, 2], &SHAPE).into_iter().map(|it| it as u32)))
     }
 
     impl Data for Counting {
         fn read(&self, ranges: &[Range<usize>]) -> Result<ArrayRef> {
-            let is_large = |tile: &Ranges| tile[0].start < 22 && tile[2].start < 600;
-            self.0.fetch_add(tiles(ranges, &CHUNK).filter(is_large).count(), Relaxed);
+            self.1.fetch_add(tiles(ranges, &self.0).count(), Relaxed);
             Ok(expected(ranges))
         }
 
         fn chunk_shape(&self) -> Option<Vec<usize>> {
-            Some(CHUNK.to_vec())
+            Some(self.0.to_vec())
         }
     }
 
-    #[test]
-    fn each_large_chunk_is_unpacked_once_and_then_let_go() {
-        let unpacked = Arc::new(AtomicUsize::new(0));
+    /// How many chunks are unpacked for all the blocks that follow the chunks `followed`.
+    fn unpackings(chunk: [usize; 3], followed: [usize; 3]) -> usize {
+        let count = Arc::new(AtomicUsize::new(0));
         let variable = Variable {
             name: "v".to_owned(),
             group: "".into(),
             dimensions: Vec::new(),
-            kind: ColumnType::UInt64,
+            kind: ColumnType::UInt32,
             attributes: Default::default(),
-            data: Box::new(Counting(unpacked.clone())),
+            data: Box::new(Counting(chunk, count.clone())),
         };
         let selection = Condition::keeping(&[1], (0..1000).map(|row| row >= 7));
         let (blocks, chunks) =
-            (Blocks::new(&SHAPE, vec![selection], 1 << 21, || CHUNK.to_vec()), LargeChunks::default());
+            (Blocks::new(&SHAPE, vec![selection], 1 << 21, || followed.to_vec()), SharedChunks::default());
         for block in (0..blocks.count()).map(|index| blocks.block(index)) {
             assert!(chunks.read(&variable, &block.ranges, &block.around).unwrap() == expected(&block.ranges));
         }
-        assert_eq!((unpacked.load(Relaxed), lock(&chunks.begun).len()), (2, 0));
+        assert!(lock(&chunks.begun).is_empty(), "each is let go");
+        count.load(Relaxed)
+    }
+
+    #[test]
+    fn a_chunk_that_many_blocks_need_is_unpacked_once() {
+        assert_eq!(unpackings([12, 1000, 701], [12, 1000, 701]), 2);
+        assert_eq!(unpackings([1, 1000, 701], [23, 10, 10]), 23);
+        assert_eq!(unpackings([23, 100, 100], [1, 1000, 701]), 80);
     }
 }
