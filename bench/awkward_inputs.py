@@ -92,6 +92,14 @@ def image(crs: str, corner: rasterio.Affine, rows: int) -> Make:
     return make
 
 
+def bands(folder: Path, size: int) -> None:
+    corner, layout = rasterio.Affine(0.001, 0, 0, 0, -0.001, 60), {"tiled": True, "compress": "deflate", "zlevel": 1}
+    with rasterio.open(
+        folder / "a.tif", "w", "GTiff", 1000, 1000, 15 * size, "EPSG:4326", corner, "float32", **layout
+    ) as it:
+        it.write(field(1000, 1000) + DICE.random((15 * size, 1, 1), "f4"))
+
+
 def members(folder: Path, size: int) -> None:
     with zipfile.ZipFile(folder / "a.zip", "w") as archive:
         for hour in range(200 * size):
@@ -120,5 +128,6 @@ def shapes() -> dict[str, Make]:
         "Zarr, chunks of 154 MB": whole_levels,
         "WRF": wrf,
         "GeoTIFF": image("EPSG:4326", rasterio.Affine(0.001, 0, 0, 0, -0.001, 60), 1000),
+        "GeoTIFF of many bands": bands,
         "GeoTIFF in UTM": image("EPSG:32630", rasterio.Affine(30, 0, 6e5, 0, -30, 57e5), 500),
     }

@@ -13,6 +13,7 @@ import netCDF4
 import numcodecs
 import pytest
 import rainfall
+import rasterio
 import zarr
 from gribs import T2M, message
 from harness import REJECTED, command, run
@@ -78,6 +79,11 @@ def many_columns(path):
             file.createVariable(f"v{number}", "i1")
 
 
+def many_bands(path):
+    corner = rasterio.Affine(1, 0, 0, 0, -1, 50)
+    rasterio.open(path, "w", "GTiff", 1, 1, 65_535, "EPSG:4326", corner, "uint8", sparse_ok=True).close()
+
+
 def large_chunks(path):
     zarr.open_group(path, mode="w").create_array(
         "v", shape=[1 << 31], chunks=[1 << 31], dtype="f4", dimension_names=["i"]
@@ -101,7 +107,9 @@ def deep_metadata(path):
     rainfall.write(path, {"zarr.json": '{"attributes":' + "[" * 100_000})
 
 
-@pytest.mark.parametrize("make", [many_points, many_columns, large_chunks, large_archive, deep_groups, deep_metadata])
+@pytest.mark.parametrize(
+    "make", [many_points, many_columns, many_bands, large_chunks, large_archive, deep_groups, deep_metadata]
+)
 def test_past_a_limit(make, tmp_path, out):
     make(tmp_path / "large"), (tmp_path / "sound").write_bytes(message(T2M))
     summary = capped(command(tmp_path, out), REJECTED)

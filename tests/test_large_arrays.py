@@ -66,6 +66,28 @@ def test_an_image_in_one_strip(is_masked, tmp_path, out):
     assert load(tmp_path / "a.tif", out).one(f"SELECT count(band_1), count_if({placed}) FROM w") == (expected,) * 2
 
 
+@pytest.mark.parametrize(
+    ("kind", "bands", "layout"),
+    [
+        ("uint8", 3, {}),
+        ("int16", 70, {"tiled": True, "blockxsize": 48, "blockysize": 32, "compress": "lzw", "predictor": 2}),
+        ("float32", 40, {"tiled": True, "compress": "zstd", "endianness": "big"}),
+        ("float64", 20, {"blockysize": 7}),
+    ],
+)
+def test_bands_that_share_their_tiles(kind, bands, layout, tmp_path, out):
+    samples = np.random.default_rng(1).integers(0, 256, (bands, 500, 530)).astype(kind)
+    path, corner = tmp_path / "a.tif", rasterio.Affine(0.01, 0, 0, 0, -0.01, 5)
+    with rasterio.open(path, "w", "GTiff", 530, 500, bands, "EPSG:4326", corner, kind, **layout) as file:
+        file.write(samples)
+    whole = load(path, out / "all").arrow()
+    for band in range(bands):
+        np.testing.assert_array_equal(whole[f"band_{band + 1}"], samples[band].ravel())
+    part = load(path, out / "some", "--variables", "band_3", "band_1", "--area", 4.5, 0.6, 1, 5).arrow()
+    for band in (0, 2):
+        np.testing.assert_array_equal(part[f"band_{band + 1}"], samples[band, 50:400, 60:500].ravel())
+
+
 def wrf(path, times, last_shift=0):
     """WRF repeats its positions for every time."""
     rows, columns = np.mgrid[:300, :400]

@@ -8,6 +8,7 @@ mod cf;
 mod codecs;
 pub mod columns;
 mod contents;
+mod countdown;
 mod error;
 mod format;
 mod geo;

@@ -67,7 +67,7 @@ impl Series {
             unpacking,
             finish,
             whole: OnceLock::new(),
-            shared_chunks: SharedChunks::default(),
+            shared_chunks: SharedChunks::new(),
         }))
     }
 

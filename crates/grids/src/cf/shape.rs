@@ -10,8 +10,13 @@ use crate::Result;
 use crate::error::content;
 
 /// The length of a box along each dimension.
-pub(super) fn lengths(ranges: &[Range<usize>]) -> Vec<usize> {
+pub(crate) fn lengths(ranges: &[Range<usize>]) -> Vec<usize> {
     ranges.iter().map(Range::len).collect()
+}
+
+/// The box `inner`, counted from the corner of `outer`.
+pub(crate) fn within(inner: &[Range<usize>], outer: &[Range<usize>]) -> Vec<Range<usize>> {
+    inner.iter().zip(outer).map(|(inner, outer)| inner.start - outer.start..inner.end - outer.start).collect()
 }
 
 /// The number of points in a box.

@@ -2,17 +2,17 @@
 //!
 //! That is so when a chunk is too large for one block, or lies across the blocks, which follow another variable.
 
-use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use arrow_array::{Array, ArrayRef, UInt32Array};
 use arrow_select::{concat::concat, take::take};
 use store::Blob;
 
 use super::dataset::{Variable, numbers, read_box, width};
-use super::shape::{lengths, places, strides, tiles, volume};
+use super::shape::{lengths, places, strides, tiles, volume, within};
 use crate::Result;
+use crate::countdown::Countdown;
 
 /// Keeping the values costs about as much as unpacking them this many times.
 const MOST_UNPACKINGS: usize = 2;
@@ -22,19 +22,17 @@ const MOST_CHUNKS: usize = 1 << 16;
 const LARGEST_BYTES_FOR_ALL_THREADS: usize = 48 << 20;
 
 type Ranges = Vec<Range<usize>>;
-/// `None` inside if the values could not be kept, and must be unpacked for each block.
-type Kept = Arc<OnceLock<Option<Blob>>>;
 
-/// Those of one variable that blocks have begun to read.
+/// Those of one variable, by the selected part of each.
 ///
 /// Threads wait here for each other, so a format's reader must not use Rayon on a single chunk.
-#[derive(Default)]
-pub(super) struct SharedChunks {
-    /// By the selected part of each, with the number of its values that are still to be read.
-    begun: Mutex<HashMap<Ranges, (Kept, usize)>>,
-}
+pub(super) struct SharedChunks(Countdown<Blob>);
 
 impl SharedChunks {
+    pub fn new() -> Self {
+        Self(Countdown::new())
+    }
+
     /// The stored values in the box `ranges`, which is one of the blocks that fill the box `around` it.
     pub fn read(&self, variable: &Variable, ranges: &[Range<usize>], around: &[Range<usize>]) -> Result<ArrayRef> {
         let width = width(variable.kind);
@@ -70,7 +68,7 @@ impl SharedChunks {
             is_plain.then(|| store::keep_if_room(&values.to_data().buffers()[0]))?
         };
         if let Some(selected) = &selected
-            && let Some(blob) = self.count_read(selected, volume(tile)).get_or_init(|| keep(selected))
+            && let Some(blob) = self.0.take(selected, volume(tile), volume(selected)).get_or_init(|| keep(selected))
         {
             let width = width(variable.kind);
             let bytes = read_box(blob, 0, &within(tile, selected), &strides(&lengths(selected), width), width)?;
@@ -78,16 +76,6 @@ impl SharedChunks {
         }
         let _turn = is_large.then(turn);
         variable.data.read(tile)
-    }
-
-    /// Notes that `count` values of a chunk are being read, and lets it go if those are its last.
-    fn count_read(&self, selected: &Ranges, count: usize) -> Kept {
-        let mut begun = lock(&self.begun);
-        let (kept, unread) = begun.remove(selected).unwrap_or_else(|| (Kept::default(), volume(selected)));
-        if unread > count {
-            begun.insert(selected.clone(), (kept.clone(), unread - count));
-        }
-        kept
     }
 }
 
@@ -105,12 +93,7 @@ fn turn() -> MutexGuard<'static, ()> {
     static TURNS: LazyLock<Vec<Mutex<()>>> = LazyLock::new(|| {
         std::iter::repeat_with(Mutex::default).take(rayon::current_num_threads().div_ceil(2)).collect()
     });
-    lock(&TURNS[rayon::current_thread_index().unwrap_or(0) / 2 % TURNS.len()])
-}
-
-/// The box `inner`, counted from the corner of `outer`.
-fn within(inner: &[Range<usize>], outer: &[Range<usize>]) -> Ranges {
-    inner.iter().zip(outer).map(|(inner, outer)| inner.start - outer.start..inner.end - outer.start).collect()
+    TURNS[rayon::current_thread_index().unwrap_or(0) / 2 % TURNS.len()].lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The values of a box with that `shape`, from those of its tiles.
@@ -126,12 +109,9 @@ fn joined(tiles: &[(Ranges, ArrayRef)], shape: &[usize]) -> Result<ArrayRef> {
     Ok(take(&values, &UInt32Array::from(order), None)?)
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
     use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
     use table::ColumnType;
@@ -173,11 +153,11 @@ mod tests {
         };
         let selection = Condition::keeping(&[1], (0..1000).map(|row| row >= 7));
         let (blocks, chunks) =
-            (Blocks::new(&SHAPE, vec![selection], 1 << 21, || followed.to_vec()), SharedChunks::default());
+            (Blocks::new(&SHAPE, vec![selection], 1 << 21, || followed.to_vec()), SharedChunks::new());
         for block in (0..blocks.count()).map(|index| blocks.block(index)) {
             assert!(chunks.read(&variable, &block.ranges, &block.around).unwrap() == expected(&block.ranges));
         }
-        assert!(lock(&chunks.begun).is_empty(), "each is let go");
+        assert!(chunks.0.is_empty(), "each is let go");
         count.load(Relaxed)
     }
 

@@ -1,17 +1,20 @@
 //! GeoTIFF (OGC 19-008r4), with the tags that GDAL adds. Each band is a variable.
 
+mod band;
 mod georeference;
+mod interleaved;
 
-use std::ops::Range;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Float64Array, Int64Array};
-use arrow_buffer::Buffer;
+use arrow_array::{Float64Array, Int64Array};
 use store::Blob;
 use table::ColumnType;
 use tiff_reader::source::TiffSource;
 use tiff_reader::{Ifd, OpenOptions, TiffError, TiffFile};
 
+use self::band::{BAND_BY_BAND, Band, extents};
+use self::interleaved::Interleaved;
 use crate::archive::Member;
 use crate::cf::{self, Attribute, Attributes, Dataset, Dimension, Variable};
 use crate::columns::{TIME, VALID_TIME};
@@ -25,17 +28,12 @@ const GDAL_NO_DATA: u16 = 42113;
 /// The bits of a subfile's type that make it an overview or a mask.
 const OVERVIEW: u32 = 1;
 const MASK: u32 = 4;
-/// The bands of an image may share its tiles, which are kept up to this size for the next band.
-const TILE_CACHE_BYTES: usize = 64 << 20;
 
 pub(crate) fn open(member: &Member, selection: &Selection) -> Result<Dataset> {
-    let open = |block_cache_bytes| {
-        let options = OpenOptions { decode_output_bytes: cf::MAX_CHUNK_BYTES, block_cache_bytes, ..Default::default() };
-        TiffFile::from_source_with_options(Arc::new(BlobSource(member.blob.clone())), options).map_err(failed)
-    };
-    let file = open(0)?;
-    let has_bands = file.ifds().iter().any(|image| image.samples_per_pixel() > 1);
-    let file = Arc::new(if has_bands { open(TILE_CACHE_BYTES)? } else { file });
+    let options = OpenOptions { decode_output_bytes: cf::MAX_CHUNK_BYTES, block_cache_bytes: 0, ..Default::default() };
+    let file = Arc::new(
+        TiffFile::from_source_with_options(Arc::new(BlobSource(member.blob.clone())), options).map_err(failed)?,
+    );
     let of_type = |wanted: u32| {
         let subfile_type = |image: &Ifd| image.tag(NEW_SUBFILE_TYPE).and_then(|tag| tag.value.as_u32()).unwrap_or(0);
         let images =
@@ -67,7 +65,11 @@ pub(crate) fn open(member: &Member, selection: &Selection) -> Result<Dataset> {
     let (kind, is_half) = sample_type(layout.sample_format, layout.bytes_per_sample)?;
     let no_data = image.tag(GDAL_NO_DATA).and_then(|tag| tag.value.as_str()).map(|text| text.trim_matches(['\0', ' ']));
     let remote = (!member.blob.is_at_hand()).then(|| Arc::new((member.blob.clone(), extents(image))));
-    for band in 0..layout.samples_per_pixel {
+    let bands: Vec<_> = (0..layout.samples_per_pixel).map(Arc::new).collect();
+    let interleaved = (image.planar_configuration() != BAND_BY_BAND)
+        .then(|| Arc::new(Interleaved::new(&bands, layout.bytes_per_sample)));
+    let mut names: HashSet<_> = dataset.variables.iter().map(|variable| variable.name.clone()).collect();
+    for (band, place) in bands.into_iter().enumerate() {
         let item = |name| items.get(name, Some(band));
         let name =
             item("DESCRIPTION").or(item("long_name")).map_or_else(|| format!("band_{}", band + 1), str::to_owned);
@@ -84,9 +86,10 @@ pub(crate) fn open(member: &Member, selection: &Selection) -> Result<Dataset> {
         ];
         let attributes =
             numbers.into_iter().chain(texts.map(|(name, text)| (name, text.map(|it| Attribute::Text(it.to_owned())))));
-        let is_taken = |name: &str| dataset.variables.iter().any(|variable| variable.name == name);
+        let name = if names.contains(&name) { format!("{name}_{}", band + 1) } else { name };
+        names.insert(name.clone());
         dataset.variables.push(Arc::new(Variable {
-            name: if is_taken(&name) { format!("{name}_{}", band + 1) } else { name },
+            name,
             group: "".into(),
             dimensions: dimensions.to_vec(),
             kind,
@@ -96,7 +99,8 @@ pub(crate) fn open(member: &Member, selection: &Selection) -> Result<Dataset> {
                 remote: remote.clone(),
                 image: index,
                 mask,
-                band,
+                band: place,
+                interleaved: interleaved.clone(),
                 kind,
                 is_half,
             }),
@@ -125,8 +129,8 @@ fn sample_type(format: u16, bytes: usize) -> Result<(ColumnType, bool)> {
     ))
 }
 
-/// GDAL's metadata: a name, the band if it is about one, and a value.
-struct Items(Vec<(String, Option<usize>, String)>);
+/// GDAL's metadata: the names and values about each band, and about the whole image.
+struct Items(BTreeMap<Option<usize>, Vec<(String, String)>>);
 
 impl Items {
     fn of(image: &Ifd) -> Result<Self> {
@@ -141,17 +145,19 @@ impl Items {
                 Some((item.attribute("name")?.to_owned(), band, item.text()?.trim().to_owned()))
             }));
         }
-        Ok(Self(items))
+        let mut by_band = BTreeMap::<_, Vec<_>>::new();
+        items.into_iter().for_each(|(name, band, value)| by_band.entry(band).or_default().push((name, value)));
+        Ok(Self(by_band))
     }
 
     fn get(&self, name: &str, band: Option<usize>) -> Option<&str> {
-        self.0.iter().find(|item| item.0 == name && item.1 == band && !item.2.is_empty()).map(|item| item.2.as_str())
+        self.0.get(&band)?.iter().find(|item| item.0 == name && !item.1.is_empty()).map(|item| item.1.as_str())
     }
 
     /// The time in a tag, in microseconds. A number counts milliseconds since 1970, as Earth Engine writes it.
     fn time(&self, tag: &str) -> Result<i64> {
         let text = self.get(tag, None).or(self.get(tag, Some(0))).ok_or_else(|| {
-            let names: Vec<_> = self.0.iter().filter(|item| item.1.is_none()).map(|item| item.0.as_str()).collect();
+            let names: Vec<_> = self.0.get(&None).into_iter().flatten().map(|item| item.0.as_str()).collect();
             content!("it has no tag {tag}; its tags are [{}]", names.join(", "))
         })?;
         // TIFF's own times have colons in the date.
@@ -164,67 +170,6 @@ impl Items {
         micros.ok_or_else(|| {
             content!("its tag {tag} holds {text:?}, which is neither a date nor milliseconds since 1970")
         })
-    }
-}
-
-/// The bytes of each tile or strip.
-fn extents(image: &Ifd) -> Vec<Range<u64>> {
-    let starts = image.tile_offsets().or_else(|| image.strip_offsets()).unwrap_or_default();
-    let sizes = image.tile_byte_counts().or_else(|| image.strip_byte_counts()).unwrap_or_default();
-    starts.into_iter().zip(sizes).map(|(start, size)| start..start.saturating_add(size)).collect()
-}
-
-struct Band {
-    file: Arc<TiffFile>,
-    /// A file that must be fetched, and its [`extents`].
-    remote: Option<Arc<(Blob, Vec<Range<u64>>)>>,
-    image: usize,
-    /// The image whose zeros mark the pixels that have no value.
-    mask: Option<usize>,
-    band: usize,
-    kind: ColumnType,
-    is_half: bool,
-}
-
-impl cf::Data for Band {
-    fn read(&self, ranges: &[Range<usize>]) -> Result<ArrayRef> {
-        self.prefetch(ranges);
-        let (rows, columns) = (&ranges[0], &ranges[1]);
-        let read = |image, band| {
-            self.file
-                .read_band_window_bytes(image, band, rows.start, columns.start, rows.len(), columns.len())
-                .map_err(failed)
-        };
-        let bytes = read(self.image, self.band)?;
-        let values =
-            if self.is_half { cf::from_halves(&bytes) } else { cf::numbers(self.kind, Buffer::from_vec(bytes))? };
-        let Some(mask) = self.mask else { return Ok(values) };
-        let is_hidden: arrow_array::BooleanArray = read(mask, 0)?.iter().map(|&shown| Some(shown == 0)).collect();
-        Ok(arrow_select::nullif::nullif(&values, &is_hidden)?)
-    }
-
-    fn prefetch(&self, ranges: &[Range<usize>]) -> u64 {
-        const BAND_BY_BAND: u16 = 2;
-        let Some(((blob, extents), shape)) = self.remote.as_deref().and_then(|it| Some((it, self.chunk_shape()?)))
-        else {
-            return 0;
-        };
-        let image = &self.file.ifds()[self.image];
-        let (down, across) =
-            ((image.height() as usize).div_ceil(shape[0]), (image.width() as usize).div_ceil(shape[1]));
-        let plane = if image.planar_configuration() == BAND_BY_BAND { self.band } else { 0 };
-        let place =
-            |tile: Vec<Range<usize>>| (plane * down + tile[0].start / shape[0]) * across + tile[1].start / shape[1];
-        blob.prefetch(cf::tiles(ranges, &shape).filter_map(|tile| extents.get(place(tile)).cloned()))
-    }
-
-    fn chunk_shape(&self) -> Option<Vec<usize>> {
-        let image = &self.file.ifds()[self.image];
-        let shape = [
-            image.tile_height().unwrap_or(image.rows_per_strip().min(image.height())),
-            image.tile_width().unwrap_or(image.width()),
-        ];
-        Some(shape.map(|length| (length as usize).max(1)).to_vec())
     }
 }
 
