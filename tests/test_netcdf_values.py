@@ -155,6 +155,19 @@ def test_calendars(calendar, epoch, tmp_path, out):
 
 
 @pytest.mark.parametrize(
+    ("epoch", "times", "labels"),
+    [
+        ("1582-10-04", ["1582-10-04", "1582-10-15"], ["1582-10-04", "1582-10-15"]),
+        ("9999-12-31", ["9999-12-31", None], ["9999-12-31", "10000-01-01"]),
+    ],
+)
+def test_the_first_and_the_last_day_that_a_timestamp_tells(epoch, times, labels, tmp_path, out):
+    table = load(timed(tmp_path / "in", np.arange(2), units=f"days since {epoch}"), out)
+    found = table.sql("SELECT time::date::text, time_label[:-10] FROM w")
+    assert found == list(zip(times, labels, strict=True))
+
+
+@pytest.mark.parametrize(
     ("units", "count", "time"),
     [
         ("hours since 1-1-1 00:00:0.0", 17067072, "1948-01-01 00:00:00"),

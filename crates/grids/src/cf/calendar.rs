@@ -4,7 +4,9 @@
 pub(super) type Date = (i64, u8, u8);
 
 /// The day after 4 October 1582 in the standard calendar.
-pub(super) const GREGORIAN_REFORM: Date = (1582, 10, 15);
+const GREGORIAN_REFORM: Date = (1582, 10, 15);
+/// Its number.
+pub(super) const REFORM_DAY: i64 = -141_427;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Calendar {
@@ -45,7 +47,6 @@ impl Calendar {
 
     /// The inverse of [`day_number`](Self::day_number).
     pub fn date(self, number: i64) -> Date {
-        const REFORM_DAY: i64 = -141_427;
         let calendar = self.in_force(number >= REFORM_DAY);
         let mean_year = (calendar.year_start(400) - calendar.year_start(0)) as f64 / 400.0;
         let guess = ((number - calendar.year_start(0)) as f64 / mean_year).floor() as i64;

@@ -110,8 +110,9 @@ impl Rows for CfRows {
 fn read_block(column: &SheetColumn, block: &Block) -> Result<Column> {
     let (own, around) = (block.along(&column.axes), block.around_along(&column.axes));
     let is_coordinate = column.field.role != Role::Variable;
+    let is_repeated = column.axes.len() < block.ranges.len();
     let values = match &column.series {
-        Some(series) if is_coordinate && column.chart().is_none() => series.read_kept(&own, &around)?,
+        Some(series) if is_coordinate && is_repeated && column.chart().is_none() => series.read_kept(&own, &around)?,
         Some(series) => series.read(&own, &around)?,
         None => series::indices(&own[0]),
     };

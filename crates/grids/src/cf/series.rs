@@ -13,7 +13,7 @@ use super::dataset::Variable;
 use super::decimals::widen;
 use super::shape::{cut, volume};
 use super::shared_chunks::SharedChunks;
-use super::time::{Clock, Moment};
+use super::time::{Clock, Moment, Moments};
 use super::unpacking::Unpacking;
 use crate::columns::usual_longitude;
 use crate::error::content;
@@ -103,10 +103,10 @@ impl Series {
 
     /// Like [`read`](Self::read), for values that many blocks need.
     pub fn read_kept(&self, ranges: &[Range<usize>], around: &[Range<usize>]) -> Result<Column> {
-        if self.variable.size() > KEPT_VALUES && self.whole.get().is_none() {
-            return self.read(ranges, around);
+        if self.variable.size() <= KEPT_VALUES {
+            self.whole()?;
         }
-        Ok(Column::Plain(cut(self.whole()?, &self.variable.shape(), ranges)?))
+        self.read(ranges, around)
     }
 
     /// Starts to fetch a box that is not kept already, and returns about how many bytes that is.
@@ -116,6 +116,9 @@ impl Series {
 
     /// The values in a box. Other reads will ask for the rest of the box `around` it.
     pub fn read(&self, ranges: &[Range<usize>], around: &[Range<usize>]) -> Result<Column> {
+        if let Some(whole) = self.whole.get() {
+            return Ok(Column::Plain(cut(whole, &self.variable.shape(), ranges)?));
+        }
         let count = volume(ranges);
         let read = || {
             let stored = self.shared_chunks.read(&self.variable, ranges, around)?;
@@ -134,7 +137,7 @@ impl Series {
 
     fn finish(&self, values: &ArrayRef) -> Result<ArrayRef> {
         let timestamps = |micros: fn(Moment) -> Option<i64>| -> ArrayRef {
-            let micros = self.moments(values).into_iter().map(|moment| micros(moment?));
+            let micros = self.moments(values).map(|moment| micros(moment?));
             Arc::new(micros.collect::<TimestampMicrosecondArray>().with_timezone("UTC"))
         };
         Ok(match self.finish {
@@ -157,35 +160,34 @@ impl Series {
                         .map(|moment| moment.to_string())
                         .or_else(|| Some(format!("{} {units}", text?).trim_end().to_owned()))
                 };
-                Arc::new(self.moments(values).into_iter().zip(texts(values)?).map(label).collect::<StringArray>())
+                Arc::new(self.moments(values).zip(texts(values)?).map(label).collect::<StringArray>())
             }
         })
     }
 
-    fn moments(&self, values: &ArrayRef) -> Vec<Option<Moment>> {
+    fn moments<'a>(&self, values: &'a ArrayRef) -> Moments<'a> {
         let attributes = &self.variable.attributes;
         match (values.as_string_opt::<i32>(), Clock::of(attributes)) {
             (Some(texts), _) => {
                 let calendar = Calendar::named(attributes.text("calendar"));
-                texts.iter().map(|text| Moment::parse(text?, calendar?)).collect()
+                Box::new(texts.iter().map(move |text| Moment::parse(text?, calendar?)))
             }
             (None, Some(clock)) => clock.moments(values),
-            (None, None) => vec![None; values.len()],
+            (None, None) => Box::new(std::iter::repeat_n(None, values.len())),
         }
     }
 
     /// Whether timestamps alone would lose something of these times.
     pub fn needs_label(variable: &Arc<Variable>, options: &ReadOptions) -> Result<bool> {
-        let Some(calendar) = Calendar::named(variable.attributes.text("calendar")).filter(|it| it.is_real()) else {
+        if !Calendar::named(variable.attributes.text("calendar")).is_some_and(Calendar::is_real) {
             return Ok(true);
-        };
+        }
         let mut counts = Self::new(variable, Finish::Timestamp, true, options)?;
         Arc::get_mut(&mut counts).expect("it is new").finish = Finish::Nothing;
         let values = counts.whole()?;
-        let is_lost = |(place, moment): (usize, Option<Moment>)| {
-            values.is_valid(place) && !moment.is_some_and(|it| it.is_plain(calendar))
-        };
-        Ok(counts.moments(values).into_iter().enumerate().any(is_lost))
+        let is_lost =
+            |(place, moment): (usize, Option<Moment>)| values.is_valid(place) && !moment.is_some_and(Moment::is_plain);
+        Ok(counts.moments(values).enumerate().any(is_lost))
     }
 }
 

@@ -1,44 +1,60 @@
 //! Times that are counted from an epoch, or written as text (CF section 4.4).
 
-use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
+use arrow_array::{Array, ArrayRef};
 use table::ColumnType;
 
-use super::calendar::{Calendar, Date, GREGORIAN_REFORM};
+use super::calendar::{Calendar, Date, REFORM_DAY};
 use super::dataset::{Attributes, doubles};
 
 const SECOND: i64 = 1_000_000;
 const DAY: i64 = 86_400 * SECOND;
 /// Counts that lead further from their epoch than this many days are no times.
 const FARTHEST_DAY: f64 = 1e11;
+/// The number of 31 December 9999.
+const LAST_DAY: i64 = 2_932_896;
 
-/// A date of any calendar, with its time of day in microseconds.
+/// A day of any calendar, with its time of day in microseconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Moment {
-    date: Date,
+    calendar: Calendar,
+    day: i64,
     micros: i64,
 }
 
 impl Moment {
     /// Microseconds since 1970, if the date is a real one that databases can hold.
     pub fn timestamp(self) -> Option<i64> {
-        (1..=9999)
-            .contains(&self.date.0)
-            .then(|| Some(Calendar::Proleptic.day_number(self.date)? * DAY + self.micros))?
+        self.as_counted().or_else(|| {
+            let date = Some(self.date()).filter(|date| (1..=9999).contains(&date.0))?;
+            Some(Calendar::Proleptic.day_number(date)? * DAY + self.micros)
+        })
     }
 
     /// What to compare with a range of dates. A day that only a model has counts as the last of its month,
     /// so that ranges which follow one another leave no day out.
     pub fn nearest_timestamp(self) -> i64 {
-        let (year, month, day) = (self.date.0.clamp(-9999, 99_999), self.date.1, self.date.2);
-        let date = (year, month, day.min(Calendar::Proleptic.month_length(year, month)));
-        Calendar::Proleptic.day_number(date).unwrap_or_default() * DAY + self.micros
+        self.as_counted().unwrap_or_else(|| {
+            let (year, month, day) = self.date();
+            let year = year.clamp(-9999, 99_999);
+            let date = (year, month, day.min(Calendar::Proleptic.month_length(year, month)));
+            Calendar::Proleptic.day_number(date).unwrap_or_default() * DAY + self.micros
+        })
     }
 
     /// Whether a timestamp says all that the moment does, given that its calendar is a real one.
-    pub fn is_plain(self, calendar: Calendar) -> bool {
-        self.timestamp().is_some() && (calendar == Calendar::Proleptic || self.date >= GREGORIAN_REFORM)
+    pub fn is_plain(self) -> bool {
+        self.timestamp().is_some() && (self.calendar == Calendar::Proleptic || self.day >= REFORM_DAY)
+    }
+
+    /// The timestamp of a day that is numbered as timestamps count, which saves working out millions of dates.
+    fn as_counted(self) -> Option<i64> {
+        (self.calendar.is_real() && (REFORM_DAY..=LAST_DAY).contains(&self.day)).then(|| self.day * DAY + self.micros)
+    }
+
+    fn date(self) -> Date {
+        self.calendar.date(self.day)
     }
 
     /// Reads `2005-09-21_00:00:00` and the like.
@@ -47,17 +63,19 @@ impl Moment {
     }
 
     fn at(micros: i128, calendar: Calendar) -> Self {
-        Self { date: calendar.date(micros.div_euclid(DAY.into()) as i64), micros: micros.rem_euclid(DAY.into()) as i64 }
+        Self { calendar, day: micros.div_euclid(DAY.into()) as i64, micros: micros.rem_euclid(DAY.into()) as i64 }
     }
 }
 
 impl std::fmt::Display for Moment {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let ((year, month, day), seconds, fraction) = (self.date, self.micros / SECOND, self.micros % SECOND);
+        let ((year, month, day), seconds, fraction) = (self.date(), self.micros / SECOND, self.micros % SECOND);
         write!(f, "{year:04}-{month:02}-{day:02} {:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)?;
         if fraction == 0 { Ok(()) } else { write!(f, ".{fraction:06}") }
     }
 }
+
+pub(super) type Moments<'a> = Box<dyn Iterator<Item = Option<Moment>> + 'a>;
 
 /// How the numbers of a variable count time.
 #[derive(Clone, Copy, Debug)]
@@ -84,26 +102,30 @@ impl Clock {
     }
 
     /// The moment for each of `counts`; `None` where it is NULL or absurd.
-    pub fn moments(self, counts: &ArrayRef) -> Vec<Option<Moment>> {
+    pub fn moments(self, counts: &ArrayRef) -> Moments<'static> {
         let unit = i128::from(self.unit_nanos);
-        let plausible = |count: f64| (count * unit as f64 / 1000.0 / DAY as f64).abs() < FARTHEST_DAY;
-        let at = |micros| Moment::at(self.epoch + micros, self.calendar);
+        let plausible = move |count: f64| (count * unit as f64 / 1000.0 / DAY as f64).abs() < FARTHEST_DAY;
+        let at = move |micros| Moment::at(self.epoch + micros, self.calendar);
         // A double cannot hold every count of nanoseconds.
         if let Some(integers) =
             table::cast(counts, ColumnType::Int64).ok().filter(|_| counts.data_type().is_signed_integer())
         {
-            let moment =
-                |count: i64| plausible(count as f64).then(|| at((i128::from(count) * unit + 500).div_euclid(1000)));
-            return integers.as_primitive::<Int64Type>().iter().map(|count| moment(count?)).collect();
+            let moment = move |count: i64| {
+                plausible(count as f64).then(|| at((i128::from(count) * unit + 500).div_euclid(1000)))
+            };
+            let integers = integers.as_primitive::<Int64Type>().clone();
+            return Box::new(
+                (0..integers.len()).map(move |it| moment(integers.is_valid(it).then(|| integers.value(it))?)),
+            );
         }
-        let moment = |count: f64| {
+        let moment = move |count: f64| {
             let micros = (count.trunc() as i128 * unit + (count.fract() * unit as f64) as i128 + 500).div_euclid(1000);
             // A third of a day has no exact double, but it means 08:00:00 and not 07:59:59.999999.
             let slack = (count.abs() * f64::EPSILON * unit as f64 / 1000.0).round() as i128;
             let whole_millis = (micros + 500).div_euclid(1000) * 1000;
             at(if (whole_millis - micros).abs() <= slack { whole_millis } else { micros })
         };
-        doubles(counts).into_iter().map(|count| plausible(count).then(|| moment(count))).collect()
+        Box::new(doubles(counts).into_iter().map(move |count| plausible(count).then(|| moment(count))))
     }
 }
 
