@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow_array::UInt32Array;
 use store::Digest;
 
-use super::shape::{boxes, lengths, nth_box, places, volume};
+use super::shape::{boxes, full_box, lengths, nth_box, places, volume};
 use crate::geo::add_runs;
 
 /// A chunk is read in parts only beyond this many values. netCDF-C's default chunks are smaller.
@@ -46,7 +46,7 @@ impl Condition {
             while runs.next_if(|(run, _)| run.end <= point as usize).is_some() {}
             runs.peek().filter(|(run, _)| run.start <= point as usize).map_or(0, |(_, copies)| *copies)
         });
-        let (copies, from_zero) = (Vec::from_iter(copies), Vec::from_iter(ranges.iter().map(|range| 0..range.len())));
+        let (copies, from_zero) = (Vec::from_iter(copies), full_box(&lengths(ranges)));
         places(&from_zero, &self.axes, &lengths(&own)).into_iter().map(|place| copies[place as usize]).collect()
     }
 }

@@ -33,4 +33,4 @@ pub(crate) use dataset::{
 pub use fingerprint::Fingerprint;
 pub(crate) use located::{Locator, Plane};
 pub(crate) use rows::index;
-pub(crate) use shape::{cut, lengths, spans, stretches, strides, tiles, volume, within};
+pub(crate) use shape::{cut, full_box, lengths, spans, stretches, strides, tiles, to_chunk_edges, volume, within};

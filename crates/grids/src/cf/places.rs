@@ -8,7 +8,7 @@ use table::{Column, Memo, Pattern, Slice};
 
 use super::blocks::{Block, Condition};
 use super::dataset::doubles;
-use super::shape::{bands, broadcast, places, volume};
+use super::shape::{bands, broadcast, full_box, places, volume};
 use super::sheet::Sheet;
 use super::stored_mesh;
 use crate::columns::{LATITUDE, LONGITUDE};
@@ -164,7 +164,7 @@ fn each_band<'a>(sheet: &'a Sheet, mut visit: impl FnMut(&'a [usize], usize, [&[
         (Vec::from_iter([LATITUDE, LONGITUDE].into_iter().enumerate().filter_map(column)), NOWHERE);
     for together in columns.chunk_by(|a, b| a.0 == b.0) {
         let (mut first, shape) = (0, together[0].1.variable.shape());
-        let whole = Vec::from_iter(shape.iter().map(|&length| 0..length));
+        let whole = full_box(&shape);
         for band in bands(&shape) {
             let (count, mut degrees) = (volume(&band), [Vec::new(), Vec::new()]);
             for &(_, series, place) in together {

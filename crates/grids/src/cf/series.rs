@@ -11,7 +11,7 @@ use table::{Column, ColumnType, cast};
 use super::calendar::Calendar;
 use super::dataset::Variable;
 use super::decimals::widen;
-use super::shape::{cut, volume};
+use super::shape::{cut, full_box, volume};
 use super::shared_chunks::SharedChunks;
 use super::time::{Clock, Moment, Moments};
 use super::unpacking::Unpacking;
@@ -96,7 +96,7 @@ impl Series {
             return Ok(whole);
         }
         let size = self.checked_size()?;
-        let ranges: Vec<_> = self.variable.shape().into_iter().map(|length| 0..length).collect();
+        let ranges = full_box(&self.variable.shape());
         let whole = self.read(&ranges, &ranges)?.expand(size)?;
         Ok(self.whole.get_or_init(|| whole))
     }

@@ -9,6 +9,11 @@ use table::{Column, Pattern};
 use crate::Result;
 use crate::error::content;
 
+/// The box that is all of an array with this `shape`.
+pub(crate) fn full_box(shape: &[usize]) -> Vec<Range<usize>> {
+    shape.iter().map(|&length| 0..length).collect()
+}
+
 /// The length of a box along each dimension.
 pub(crate) fn lengths(ranges: &[Range<usize>]) -> Vec<usize> {
     ranges.iter().map(Range::len).collect()
@@ -96,6 +101,15 @@ pub(crate) fn tiles(ranges: &[Range<usize>], shape: &[usize]) -> impl Iterator<I
     boxes(ranges.iter().zip(shape).map(along).collect())
 }
 
+/// The box `ranges`, widened to the edges of chunks of that `shape`, but not beyond the box `around` it.
+pub(crate) fn to_chunk_edges(ranges: &[Range<usize>], around: &[Range<usize>], shape: &[usize]) -> Vec<Range<usize>> {
+    let along = |((range, around), &length): ((&Range<usize>, &Range<usize>), &usize)| {
+        let end = range.end.div_ceil(length).saturating_mul(length);
+        (range.start / length * length).max(around.start)..end.min(around.end)
+    };
+    ranges.iter().zip(around).zip(shape).map(along).collect()
+}
+
 /// The unbroken stretches of bytes that hold the box `ranges`: the length of each, and where they start.
 pub(crate) fn stretches(ranges: &[Range<usize>], strides: &[u64], width: usize) -> (usize, Vec<u64>) {
     let (mut ranges, mut length) = (ranges.to_vec(), width);
@@ -141,7 +155,7 @@ pub(super) fn broadcast(column: Column, axes: &[usize], lengths: &[usize]) -> Re
         let (values, repeat) = (column.expand(product(&own))?, product(&all[first + own.len()..]));
         return Ok(Column::Pattern(Pattern { values, repeat }));
     }
-    let ranges: Vec<_> = lengths.iter().map(|&length| 0..length).collect();
+    let ranges = full_box(lengths);
     let shape: Vec<_> = axes.iter().map(|&axis| lengths[axis]).collect();
     Ok(column
         .take(&UInt32Array::from_iter_values(places(&ranges, axes, &shape).into_iter().map(|place| place as u32)))?)

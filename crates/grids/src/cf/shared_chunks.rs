@@ -10,7 +10,7 @@ use arrow_select::{concat::concat, take::take};
 use store::Blob;
 
 use super::dataset::{Variable, numbers, read_box, width};
-use super::shape::{lengths, places, strides, tiles, volume, within};
+use super::shape::{lengths, places, strides, tiles, to_chunk_edges, volume, within};
 use crate::Result;
 use crate::countdown::Countdown;
 
@@ -41,12 +41,12 @@ impl SharedChunks {
             return variable.data.read(ranges);
         };
         let is_large = shape.iter().fold(width, |bytes, &it| bytes.saturating_mul(it)) > LARGEST_BYTES_FOR_ALL_THREADS;
-        let is_shared = volume(&selected_part(ranges, around, &shape)) / MOST_UNPACKINGS > volume(ranges);
+        let is_shared = volume(&to_chunk_edges(ranges, around, &shape)) / MOST_UNPACKINGS > volume(ranges);
         if !is_large && !is_shared || tiles(ranges, &shape).size_hint().0 > MOST_CHUNKS {
             return variable.data.read(ranges);
         }
         let read = |tile: Ranges| {
-            let selected = Some(selected_part(&tile, around, &shape)).filter(|it| is_shared && *it != tile);
+            let selected = Some(to_chunk_edges(&tile, around, &shape)).filter(|it| is_shared && *it != tile);
             Ok((within(&tile, ranges), self.read_tile(variable, &tile, selected, is_large)?))
         };
         joined(&tiles(ranges, &shape).map(read).collect::<Result<Vec<_>>>()?, &lengths(ranges))
@@ -77,15 +77,6 @@ impl SharedChunks {
         let _turn = is_large.then(turn);
         variable.data.read(tile)
     }
-}
-
-/// What the chunks that a box touches have of the box `around` it.
-fn selected_part(ranges: &[Range<usize>], around: &[Range<usize>], shape: &[usize]) -> Ranges {
-    let along = |((range, around), &length): ((&Range<usize>, &Range<usize>), &usize)| {
-        let end = range.end.div_ceil(length).saturating_mul(length);
-        (range.start / length * length).max(around.start)..end.min(around.end)
-    };
-    ranges.iter().zip(around).zip(shape).map(along).collect()
 }
 
 /// Two threads share a turn.

@@ -5,7 +5,7 @@ use store::Digest;
 
 use super::blocks::Blocks;
 use super::dataset::doubles;
-use super::shape::{places, volume};
+use super::shape::{full_box, places, volume};
 use super::sheet::{Sheet, SheetColumn};
 use crate::Result;
 use crate::geo::{Mesh, Positions};
@@ -47,7 +47,8 @@ fn degrees(sheet: &Sheet, column: &SheetColumn, axes: &[usize]) -> Result<Option
     let lengths = |axes: &[usize]| Vec::from_iter(axes.iter().map(|&axis| sheet.shape[axis]));
     let (kept, kept_axes): (Vec<_>, Vec<_>) = column.axes.iter().enumerate().filter(|it| axes.contains(it.1)).unzip();
     let (shape, kept_shape) = (series.variable.shape(), lengths(&kept_axes));
-    let mut degrees = vec![f64::from_bits(UNREAD); series.checked_size().map(|_| kept_shape.iter().product())?];
+    series.checked_size()?;
+    let mut degrees = vec![f64::from_bits(UNREAD); kept_shape.iter().product()];
     let chunk = || series.variable.data.chunk_shape().unwrap_or_else(|| vec![1; shape.len()]);
     let blocks = Blocks::new(&shape, Vec::new(), BLOCK_VALUES, chunk);
     for block in (0..blocks.count()).map(|index| blocks.block(index)) {
@@ -63,6 +64,6 @@ fn degrees(sheet: &Sheet, column: &SheetColumn, axes: &[usize]) -> Result<Option
         return Ok(Some(degrees));
     }
     let own: Vec<_> = kept_axes.iter().filter_map(|axis| axes.iter().position(|it| it == axis)).collect();
-    let whole = Vec::from_iter(lengths(axes).into_iter().map(|length| 0..length));
+    let whole = full_box(&lengths(axes));
     Ok(Some(places(&whole, &own, &kept_shape).into_iter().map(|place| degrees[place as usize]).collect()))
 }

@@ -69,7 +69,8 @@ pub(crate) fn open(member: &Member, selection: &Selection) -> Result<Dataset> {
     let interleaved = (image.planar_configuration() != BAND_BY_BAND)
         .then(|| Arc::new(Interleaved::new(&bands, layout.bytes_per_sample)));
     let mut names: HashSet<_> = dataset.variables.iter().map(|variable| variable.name.clone()).collect();
-    for (band, place) in bands.into_iter().enumerate() {
+    for held_band in bands {
+        let band = *held_band;
         let item = |name| items.get(name, Some(band));
         let name =
             item("DESCRIPTION").or(item("long_name")).map_or_else(|| format!("band_{}", band + 1), str::to_owned);
@@ -99,7 +100,7 @@ pub(crate) fn open(member: &Member, selection: &Selection) -> Result<Dataset> {
                 remote: remote.clone(),
                 image: index,
                 mask,
-                band: place,
+                band: held_band,
                 interleaved: interleaved.clone(),
                 kind,
                 is_half,
@@ -135,19 +136,22 @@ struct Items(BTreeMap<Option<usize>, Vec<(String, String)>>);
 impl Items {
     fn of(image: &Ifd) -> Result<Self> {
         let text = |code| image.tag(code).and_then(|tag| tag.value.as_str()).map(|text| text.trim_end_matches('\0'));
-        let mut items: Vec<_> =
-            text(DATE_TIME).map(|time| ("TIFFTAG_DATETIME".to_owned(), None, time.to_owned())).into_iter().collect();
+        let mut items = BTreeMap::<_, Vec<_>>::new();
+        let mut add =
+            |band, name: &str, value: &str| items.entry(band).or_default().push((name.to_owned(), value.to_owned()));
+        if let Some(time) = text(DATE_TIME) {
+            add(None, "TIFFTAG_DATETIME", time);
+        }
         if let Some(xml) = text(GDAL_METADATA) {
             let document =
                 roxmltree::Document::parse(xml).map_err(|error| content!("its GDAL metadata is damaged: {error}"))?;
-            items.extend(document.descendants().filter(|node| node.has_tag_name("Item")).filter_map(|item| {
-                let band = item.attribute("sample").and_then(|band| band.parse().ok());
-                Some((item.attribute("name")?.to_owned(), band, item.text()?.trim().to_owned()))
-            }));
+            for item in document.descendants().filter(|node| node.has_tag_name("Item")) {
+                if let Some((name, value)) = item.attribute("name").zip(item.text()) {
+                    add(item.attribute("sample").and_then(|band| band.parse().ok()), name, value.trim());
+                }
+            }
         }
-        let mut by_band = BTreeMap::<_, Vec<_>>::new();
-        items.into_iter().for_each(|(name, band, value)| by_band.entry(band).or_default().push((name, value)));
-        Ok(Self(by_band))
+        Ok(Self(items))
     }
 
     fn get(&self, name: &str, band: Option<usize>) -> Option<&str> {

@@ -132,9 +132,7 @@ impl Array {
 
     fn leaves_much_of_its_chunks(&self, ranges: &[Range<usize>]) -> bool {
         let Some(chunk) = cf::Data::chunk_shape(self) else { return false };
-        let unpacked = ranges.iter().zip(chunk).zip(&self.shape).map(|((range, chunk), &length)| {
-            range.end.next_multiple_of(chunk).min(length) - range.start / chunk * chunk
-        });
-        3 * cf::volume(ranges) < 2 * unpacked.product::<usize>()
+        let unpacked = cf::to_chunk_edges(ranges, &cf::full_box(&self.shape), &chunk);
+        3 * cf::volume(ranges) < 2 * cf::volume(&unpacked)
     }
 }
