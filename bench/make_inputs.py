@@ -41,14 +41,15 @@ def grid_keys(lats: np.ndarray, lons: np.ndarray) -> dict[str, float]:
 
 
 def write_grib(
-    path: Path, rng: np.random.Generator, grid: tuple, times: pd.DatetimeIndex, edition: int, packing: str, bits: int
+    path: Path, rng: np.random.Generator, grid: dict, times: pd.DatetimeIndex, edition: int, packing: str, bits: int
 ) -> None:
-    lats, lons = grid
+    """`grid` has the keys that define the grid for ecCodes."""
+    shape = (grid["Nj"], grid["Ni"]) if "Ni" in grid else (grid["Ny"], grid["Nx"])
     with path.open("wb") as out:
         for time in times:
             for param, mean, spread in VARIABLES.values():
                 message = eccodes.codes_grib_new_from_samples(f"regular_ll_sfc_grib{edition}")
-                keys = grid_keys(lats, lons) | {
+                keys = grid | {
                     "dataDate": int(time.strftime("%Y%m%d")),
                     "dataTime": time.hour * 100,
                     "paramId": param,
@@ -57,7 +58,7 @@ def write_grib(
                 }
                 for key, value in keys.items():
                     eccodes.codes_set(message, key, value)
-                eccodes.codes_set_values(message, field(rng, (len(lats), len(lons)), mean, spread).ravel())
+                eccodes.codes_set_values(message, field(rng, shape, mean, spread).ravel())
                 eccodes.codes_write(message, out)
                 eccodes.codes_release(message)
 
@@ -80,14 +81,14 @@ def dataset(rng: np.random.Generator, times: pd.DatetimeIndex) -> xr.Dataset:
 def grib(edition: int, packing: str, bits: int) -> Callable:
     def make(root: Path, rng: np.random.Generator, scale: float) -> None:
         for day in range(max(1, round(2 * scale))):
-            write_grib(root / f"day{day:03}.grib", rng, GLOBAL, hours(day, 6), edition, packing, bits)
+            write_grib(root / f"day{day:03}.grib", rng, grid_keys(*GLOBAL), hours(day, 6), edition, packing, bits)
 
     return make
 
 
 def grib_many_small(root: Path, rng: np.random.Generator, scale: float) -> None:
     for day in range(round(300 * scale)):
-        write_grib(root / f"day{day:04}.grib", rng, REGION, hours(day, 4), 1, "grid_simple", 16)
+        write_grib(root / f"day{day:04}.grib", rng, grid_keys(*REGION), hours(day, 4), 1, "grid_simple", 16)
 
 
 def netcdf_packed(root: Path, rng: np.random.Generator, scale: float) -> None:

@@ -82,7 +82,7 @@ def add_column(args: argparse.Namespace, folder: Path) -> None:
 
 def compact(args: argparse.Namespace, folder: Path) -> None:
     source, out = folder / "small.grib", folder / "out"
-    write_grib(source, np.random.default_rng(1), REGION, hours(0, 4), 1, "grid_simple", 16)
+    write_grib(source, np.random.default_rng(1), grid_keys(*REGION), hours(0, 4), 1, "grid_simple", 16)
     for day in range(args.parts):
         load_copy(args.binary, source, out, day)
     compare_with_copying("compacting", out, args.binary, "compact", out)

@@ -7,11 +7,13 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 import xarray as xr
 from gribs import T2M, grid, message
 from harness import BINARY, FAILED, load, run
-from maps import hover
+from maps import PIXEL, hover
 from netcdfs import HOURS, cube, save
+from places import geojson
 from test_sql import old_table
 
 
@@ -109,3 +111,20 @@ def test_an_area_across_the_seam_is_in_one_piece(page, tmp_path, out):
     page.goto(out.with_name("map.html").as_uri())
     page.wait_for_selector(".cbtitle")
     assert hover(page, (-10, 55)) == ["55°, -10°", "35"]
+
+
+def test_regions_are_filled_and_named(page, tmp_path, out):
+    with_hole = shapely.box(9.6, 47.6, 11.4, 50.4) - shapely.box(9.9, 49.6, 10.5, 50.1)
+    regions = geojson(out.parent, {"<b>west</b>": with_hole, "east": shapely.box(11.5, 48.5, 12.5, 49.5)})
+    load(save(cube(), tmp_path / "a.nc"), out, "--regions", regions)
+    run([BINARY, "map", out, "-o", tmp_path / "map.html"])
+    page.goto((tmp_path / "map.html").as_uri())
+    page.wait_for_selector(".js-fill")
+    assert hover(page, [12, 49]) == ["east", "49012"] and hover(page, [10.5, 49])[0] == "<b>west</b>"
+
+    def is_filled(position):
+        inside = """([x, y]) => [...document.querySelectorAll('.js-fill')].some(
+            it => it.isPointInFill(new DOMPoint(x, y).matrixTransform(it.getScreenCTM().inverse())))"""
+        return page.evaluate(inside, page.evaluate(PIXEL, position))
+
+    assert [is_filled(it) for it in ([9.7, 47.7], [12.4, 49.4], [10.2, 49.8], [12, 50])] == [True, True, False, False]

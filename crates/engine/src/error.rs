@@ -20,6 +20,9 @@ pub enum Error {
     /// One of the files of [`Batches`](crate::Batches) is bad.
     #[error("{0}")]
     Rejected(Notice),
+    /// A file that shares periods with others has turned out to be bad after they were planned.
+    #[error("{0}; other files share its periods, so plan them again without it")]
+    Damaged(Notice),
     /// The machine or the network failed while this file was read, as when a disk is full. The file may be sound.
     #[error("cannot read {0}")]
     Environment(Notice),
@@ -83,6 +86,14 @@ impl Error {
         match error.into() {
             grids::Error::BadInput(cause) => Self::Rejected(Notice::new(uri, cause)),
             grids::Error::Environment(cause) => Self::Environment(Notice::new(uri, cause)),
+        }
+    }
+
+    /// The same error for a file that shares periods with others, which cannot simply go on without it.
+    pub(crate) fn into_damage(self) -> Self {
+        match self {
+            Self::Rejected(notice) => Self::Damaged(notice),
+            other => other,
         }
     }
 

@@ -40,6 +40,7 @@ pub use arrow_array;
 pub use cancel::Cancel;
 pub use error::{Error, Result};
 pub use event::{Event, Observer};
+pub use grids::periods::{Accumulation, Period, Periods, Statistic};
 pub use grids::{
     Area, Conventions, Dates, Geometry, GribLayout, GridExtent, Interpolation, InvalidOption, Labels, Level,
     LongitudeRange, NumberRange, PathPattern, ReadOptions, Regions, Selection, Site, TimeAxis, Winds, parse_time,

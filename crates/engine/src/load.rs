@@ -69,7 +69,7 @@ impl Load {
     /// Checks the settings, and runs `work` on the load's threads.
     pub(crate) fn in_pool<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         self.output.check(self.overwrite, &self.layout)?;
-        self.selection.labels.check()?;
+        self.selection.check()?;
         threads::in_pool(self.threads, work)
     }
 

@@ -50,6 +50,12 @@ pub struct Summary {
     pub fields_read: usize,
     /// How many of those gave values. The others were not selected, or were copies.
     pub fields_written: usize,
+    /// The periods in which some variable is NULL, because its input covers only a part of them.
+    #[serde(default)]
+    pub periods_incomplete: usize,
+    /// The periods that have no rows, because that is so for all variables.
+    #[serde(default)]
+    pub periods_left_out: usize,
     /// The rows that were added.
     pub rows: u64,
     /// The Parquet files that were added.
@@ -83,6 +89,8 @@ impl Summary {
         self.files_outside += other.files_outside;
         self.fields_read += other.fields_read;
         self.fields_written += other.fields_written;
+        self.periods_incomplete += other.periods_incomplete;
+        self.periods_left_out += other.periods_left_out;
         self.rows += other.rows;
         self.parts += other.parts;
         self.bytes += other.bytes;

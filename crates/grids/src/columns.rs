@@ -1,5 +1,7 @@
 //! The columns that mean the same in every gridded table.
 
+use std::sync::Arc;
+
 use table::{ColumnType, Field, Role};
 
 /// The reference time of a forecast, or a file's time axis.
@@ -39,6 +41,8 @@ pub const FIRST_STEP: &str = "data_first_step";
 
 /// The archive member that the row came from, if another member has the same variable there.
 pub const MEMBER: &str = "data_member";
+/// The local date on which a period starts.
+pub const DATE: &str = "date";
 /// The start of the window that the bounds of a time give.
 pub const TIME_START: &str = "time_start";
 /// The end of that window.
@@ -76,6 +80,20 @@ pub fn field(name: &str) -> Field {
     let standard = STANDARD.iter().find(|(known, ..)| *known == name);
     let &(_, kind, role, description, units) = standard.expect("a standard column");
     Field::new(name, kind, role).described(description, units)
+}
+
+pub(crate) fn date_field() -> Field {
+    Field::new(DATE, ColumnType::Date, Role::Time).described("Local date on which the period starts", "")
+}
+
+/// The key of the column with the length of a variable's window.
+pub fn period_key(variable: &str) -> Arc<str> {
+    format!("{variable}_period").into()
+}
+
+pub(crate) fn period_field(variable: &str) -> Field {
+    let field = Field::new(period_key(variable), ColumnType::Float64, Role::Variable);
+    field.described(&format!("Length of the window of {variable}"), "s")
 }
 
 /// The columns that a load adds to every row.

@@ -14,6 +14,7 @@ use crate::file_scan::{FileScan, run_decoder};
 use crate::format::Format;
 use crate::grib::GribIndex;
 use crate::labels::FileLabels;
+use crate::periods::Cubes;
 use crate::summary::Splits;
 use crate::{FileSummary, Result, Selection, geotiff, grid_file, netcdf, providers, zarr};
 
@@ -61,17 +62,24 @@ impl FileIndex {
     pub fn scan(&self, selection: &Selection, query: &Query) -> Result<FileScan> {
         run_decoder(&self.contents, || {
             let mut summary = self.summary.clone();
-            let mut readers = Vec::<Box<dyn Splits>>::new();
+            let mut readers = Vec::<Arc<dyn Splits>>::new();
             if let Some(grib) = &self.grib {
-                readers.push(Box::new(grib.scan(selection, query, &mut summary)?));
+                readers.push(Arc::new(grib.scan(selection, query, &mut summary)?));
             }
             if let Some(cf) = &self.cf {
-                readers.push(Box::new(cf.scan(selection, query, &mut summary)?));
+                readers.push(Arc::new(cf.scan(selection, query, &mut summary)?));
+            }
+
+            let mut cube_readers = Vec::new();
+            if !selection.periods.is_off() && summary.rows > 0 {
+                let mut cubes = Cubes::default();
+                readers.iter().try_for_each(|reader| reader.clone().add_cubes(selection, &mut cubes))?;
+                cube_readers = cubes.finish(&selection.periods, &mut summary)?;
             }
 
             add_label_fields(selection, &mut summary)?;
             summary.finish();
-            Ok(FileScan::new(self.contents.clone(), summary, readers, query))
+            Ok(FileScan::new(self.contents.clone(), summary, readers, cube_readers, query))
         })
     }
 

@@ -1,12 +1,14 @@
 //! The selected rows of one file, in splits that can be read in any order and on any thread.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use store::{Content, Digest};
-use table::{Batch, Query};
+use table::{Batch, Column, Query};
 
 use crate::error::{bad_input, catch_panic};
+use crate::periods::{CubeReader, SliceId, Tile};
 use crate::summary::{FingerprintKind, Splits};
 use crate::{Contents, Error, FileSummary, Fingerprint, LongitudeRange, Result};
 
@@ -15,7 +17,9 @@ pub struct FileScan {
     contents: Arc<[Content]>,
     summary: FileSummary,
     /// The splits of the GRIB reader, of the CF reader, or of both for an archive. They are numbered through.
-    readers: Vec<Box<dyn Splits>>,
+    readers: Vec<Arc<dyn Splits>>,
+    /// One for each of the summary's cubes.
+    cube_readers: Vec<Box<dyn CubeReader>>,
     query: Query,
 }
 
@@ -23,10 +27,11 @@ impl FileScan {
     pub(crate) fn new(
         contents: Arc<[Content]>,
         summary: FileSummary,
-        readers: Vec<Box<dyn Splits>>,
+        readers: Vec<Arc<dyn Splits>>,
+        cube_readers: Vec<Box<dyn CubeReader>>,
         query: &Query,
     ) -> Self {
-        Self { contents, summary, readers, query: query.clone() }
+        Self { contents, summary, readers, cube_readers, query: query.clone() }
     }
 
     /// Its columns, rows and times.
@@ -70,6 +75,16 @@ impl FileScan {
             column
         });
         Ok(batch)
+    }
+
+    /// The columns that say where the rows of a tile of one of its [cubes](FileSummary::cubes) are.
+    pub fn read_coordinates(&self, cube: usize, tile: &Tile) -> Result<Batch> {
+        run_decoder(&self.contents, || self.cube_readers[cube].coordinates(tile))
+    }
+
+    /// A tile of a slice, and of any after it that are stored with it. Later calls ask for the rest of `wanted`.
+    pub fn read_slices(&self, first: SliceId, wanted: Range<usize>, tile: &Tile) -> Result<Vec<Column>> {
+        run_decoder(&self.contents, || self.cube_readers[first.cube].read(first.variable, first.index, wanted, tile))
     }
 
     /// Starts to fetch what that split will read, if the file is remote. Returns about how many bytes that is.

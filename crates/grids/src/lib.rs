@@ -31,12 +31,14 @@
 //! | Conventions of particular providers | `providers`, `missing` |
 //! | Positions, areas, sites and shapes | `geo`, `places`, `place_columns`, `grid_file` |
 //! | Regions, and means over them or around sites | `regions`, `means` |
+//! | Values over days and other periods | [`periods`], `calendars` |
 //! | Arrays, bytes and chunks | `arrays`, `boxes`, `byte_runs`, `codecs`, `chunk_cache` |
 
 mod archive;
 mod arrays;
 mod boxes;
 mod byte_runs;
+mod calendars;
 mod cf;
 mod chunk_cache;
 mod codecs;
@@ -59,6 +61,7 @@ mod means;
 mod missing;
 mod netcdf;
 mod options;
+pub mod periods;
 mod place_columns;
 mod places;
 mod providers;
@@ -72,7 +75,8 @@ mod union;
 mod xarray_kwargs;
 mod zarr;
 
-pub use cf::{Fingerprint, nearest_time_of_label};
+pub use calendars::{Calendar, nearest_time_of_label};
+pub use cf::Fingerprint;
 pub use contents::{Contents, GridExtent};
 pub use conventions::{ColumnChange, Conformed, Conventions, LongitudeRange, TimeAxis, Winds, conform_units};
 pub use dates::{Dates, parse_time};
@@ -85,7 +89,7 @@ pub use geo::{Area, Geometry, Interpolation, Site};
 pub use grib::starts_in;
 pub use labels::{Labels, PathPattern};
 pub use options::ReadOptions;
-pub use regions::Regions;
+pub use regions::{Outlines, Regions};
 pub use selection::{GribLayout, Selection};
 pub use summary::{DecodingNotes, FileSummary};
 pub use time_ranges::TimeRanges;

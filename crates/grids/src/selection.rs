@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::periods::Periods;
 use crate::{
-    Area, Conventions, Dates, Geometry, Interpolation, Labels, Level, NumberRange, ReadOptions, Regions, Site,
-    TimeRanges,
+    Area, Conventions, Dates, Geometry, Interpolation, InvalidOption, Labels, Level, NumberRange, ReadOptions, Regions,
+    Site, TimeRanges,
 };
 
 /// Which variables, points and times to load, and in what form. The default is everything.
@@ -30,6 +31,9 @@ pub struct Selection {
     pub steps: Vec<NumberRange>,
     /// The ensemble members. A row without a member has the member 0.
     pub members: Vec<NumberRange>,
+    /// How values are combined along time.
+    #[serde(skip_serializing_if = "Periods::is_off")]
+    pub periods: Periods,
     /// The text columns that say where rows are from.
     pub labels: Labels,
     /// Whether files with the same coordinates and labels share rows.
@@ -55,6 +59,12 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// Refuses settings that make no sense, whatever the files hold.
+    pub fn check(&self) -> Result<(), InvalidOption> {
+        self.labels.check()?;
+        self.periods.check()
+    }
+
     /// Whether it takes every value of every file.
     pub fn takes_everything(&self) -> bool {
         let ReadOptions { filter_by_keys, group, drop_variables, .. } = &self.options;

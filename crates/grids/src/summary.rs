@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use store::Digest;
 use table::{Batch, Field, MAX_COLUMNS, SchemaError};
 
-use crate::Result;
 use crate::contents::Contents;
 use crate::error::bad_input;
 use crate::geo::Extent;
+use crate::periods::{Cube, Cubes};
+use crate::{Result, Selection};
 
 /// A note is left out if it is among this many before it. Looking further back would take quadratic time.
 const REMEMBERED_NOTES: usize = 16;
@@ -44,6 +45,8 @@ pub struct FileSummary {
     pub file_labels: Vec<String>,
     /// If files are merged, a digest of the coordinates and labels of each set of its rows.
     pub row_keys: BTreeSet<u64>,
+    /// If values are combined along time, the times of its variables. The fields are then those of the results.
+    pub cubes: Arc<[Cube]>,
     /// The file's variables, selected or not.
     pub variables: BTreeSet<String>,
     /// The names in [`Selection::variables`](crate::Selection::variables) that the file has.
@@ -93,6 +96,11 @@ impl FileSummary {
         self.field_indices.insert(field.key.clone(), self.fields.len());
         self.fields.push(field);
         Ok(())
+    }
+
+    pub(crate) fn take_fields(&mut self) -> Vec<Field> {
+        self.field_indices.clear();
+        std::mem::take(&mut self.fields)
     }
 
     /// Counts splits that have so many `rows` together, each with a value of so many `variables`.
@@ -187,6 +195,9 @@ pub(crate) trait Splits: Send + Sync {
 
     /// Starts to fetch what that split will read, if it is remote. Returns about how many bytes that is.
     fn prefetch(&self, index: usize) -> u64;
+
+    /// Describes the same rows as cubes.
+    fn add_cubes(self: Arc<Self>, selection: &Selection, cubes: &mut Cubes) -> Result<()>;
 
     /// Adds its coordinates and grids.
     fn describe(&self, contents: &mut Contents) -> Result<()>;

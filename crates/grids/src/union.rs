@@ -15,6 +15,7 @@ impl Selection {
             && self.grid_file == other.grid_file
             && self.interpolation == other.interpolation
             && self.regions == other.regions
+            && self.periods == other.periods
             && self.sites.is_empty() == other.sites.is_empty();
         if !reads_alike {
             return None;

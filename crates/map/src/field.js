@@ -31,7 +31,17 @@ for (const west of [-180, 0]) {
 const [least, most] = span(values);
 const [colorscale, colorbar] = ["Viridis", { title: { text: asText(data.label), side: "right" }, thickness: 16, len: 0.7 }];
 const hovertemplate = (value) => `%{y:.4~f}°, %{x:.4~f}°<br><b>%{${value}}</b><extra></extra>`;
-const whole = [span(longitudes), span(latitudes)].map(([from, to]) => {
+
+// Each ring is moved by whole turns, so that it lies around the point of its region.
+const outlines = data.regions.map(({ rings }, point) =>
+  rings.map((ring) => {
+    const turns = Math.round((longitudes[point] - span(ring.map(([x]) => x)).reduce((west, east) => west + east) / 2) / 360);
+    return ring.map(([x, y]) => [x + 360 * turns, y]);
+  }),
+);
+const vertices = outlines.flat(2);
+const extent = vertices.length ? [0, 1].map((axis) => vertices.map((vertex) => vertex[axis])) : [longitudes, latitudes];
+const whole = extent.map((degrees) => span(degrees)).map(([from, to]) => {
   const margin = Math.max(0.03 * (to - from), 0.5);
   return [from - margin, to + margin];
 });
@@ -42,6 +52,27 @@ function markers(points) {
   const size = Math.min(14, Math.max(5, 700 / Math.sqrt(points.length)));
   const marker = { color: pick(values), cmin: least, cmax: most, colorscale, colorbar, size };
   return { type: "scatter", mode: "markers", x: pick(longitudes), y: pick(latitudes), marker, hovertemplate: hovertemplate("marker.color") };
+}
+
+// Regions of about the same colour make one trace, because thousands of traces would be slow.
+function regions() {
+  const VIRIDIS = [[68, 1, 84], [71, 45, 123], [59, 82, 139], [44, 114, 142], [33, 145, 140], [40, 174, 128], [94, 201, 98], [173, 220, 48], [253, 231, 37]];
+  const colourOf = (value) => {
+    const position = (Math.round(128 * (most > least ? (value - least) / (most - least) : 0.5)) / 128) * (VIRIDIS.length - 1);
+    const [below, above] = [Math.floor(position), Math.ceil(position)].map((index) => VIRIDIS[index]);
+    return `rgb(${below.map((part, channel) => Math.round(part + (above[channel] - part) * (position % 1)))})`;
+  };
+  const byColour = Map.groupBy(outlines.keys(), (point) => colourOf(values[point]));
+  const fills = Array.from(byColour, ([fillcolor, points]) => {
+    const path = points.flatMap((point) => outlines[point].flatMap((ring) => [...ring, ring[0], [null, null]]));
+    const [x, y] = [0, 1].map((axis) => path.map((vertex) => vertex[axis]));
+    return { type: "scatter", mode: "lines", x, y, fill: "toself", fillcolor, line: { color: "white", width: 0.5 }, hoverinfo: "skip" };
+  });
+
+  const centres = markers([...outlines.keys()]);
+  centres.marker.size = 3;
+  const text = data.regions.map(({ name }) => asText(name));
+  return [...fills, { ...centres, type: POINTS, text, hovertemplate: "%{text}<br><b>%{marker.color}</b><extra></extra>" }];
 }
 
 // The distance between the lines of a grid, if they are evenly spaced and none is missing.
@@ -71,13 +102,14 @@ function draw([west, east], [south, north]) {
     const [x, y] = [longitudes[point], latitudes[point]];
     if (x >= west && x <= east && y >= south && y <= north) points.push(point);
   }
-  const field = points.length > MOST_MARKERS ? cells(points) : markers(points);
+  const traces = outlines.length ? regions() : [points.length > MOST_MARKERS ? cells(points) : markers(points)];
   const middle = Math.min(60, Math.abs(whole[1][0] + whole[1][1]) / 2);
-  return plot([{ ...field, showlegend: false }, shore], middle, [[west, east], [south, north]]);
+  return plot([...traces.map((trace) => ({ ...trace, showlegend: false })), shore], middle, [[west, east], [south, north]]);
 }
 
 setTitle(data.title);
 draw(...whole).then((map) => {
+  if (outlines.length) return;
   let timer;
   map.on("plotly_relayout", () => {
     clearTimeout(timer);

@@ -1,6 +1,5 @@
 //! One variable of a gridded table at one time and level.
 
-use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::io;
 use std::ops::Bound;
@@ -9,7 +8,9 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Float32Type;
 use arrow_array::{Array, Float32Array};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use grids::Outlines;
 use grids::columns::{LATITUDE, LONGITUDE, NUMBER, REGION_NAME, SITE_NAME, TIME, VALID_TIME};
+use serde_json::json;
 use table::{ColumnType, Filter, NamedField, Result, Role, Schema, Value};
 
 use crate::Table;
@@ -41,18 +42,33 @@ pub struct FieldMap {
     points: Vec<[f32; 3]>,
     /// One in so many points is kept.
     thinning: u64,
+    /// If the points are regions, the name of each.
+    names: Vec<String>,
+    outlines: Outlines,
 }
 
 impl FieldMap {
-    /// `None` if no value of the variable fits the choice.
-    pub fn read(table: &dyn Table, variable: &NamedField, choice: &Choice) -> Result<Option<Self>> {
+    /// `None` if no value of the variable fits the choice. Regions that have `outlines` are drawn with those.
+    pub fn read(
+        table: &dyn Table,
+        variable: &NamedField,
+        choice: &Choice,
+        outlines: &Outlines,
+    ) -> Result<Option<Self>> {
         let Some(pinned) = find_field(table, &variable.name, choice)? else { return Ok(None) };
-        let own = [LONGITUDE, LATITUDE, &variable.name];
+        let own = [LONGITUDE, LATITUDE, REGION_NAME, &variable.name];
         let mut query = query_of(own.into_iter().chain(pinned.iter().map(|(name, _)| name.as_str())));
         query.filters.extend(pinned.iter().map(|(name, value)| Filter::equal_to(name.as_str(), value.clone())));
         query.filters.push(has_a_value(&variable.name));
 
-        let mut field = Self { variable: variable.clone(), pinned, points: Vec::new(), thinning: 1 };
+        let mut field = Self {
+            variable: variable.clone(),
+            pinned,
+            points: Vec::new(),
+            thinning: 1,
+            names: Vec::new(),
+            outlines: outlines.clone(),
+        };
         for batch in table.batches(&query)? {
             field.add(&Rows::of(&batch?)?)?;
         }
@@ -67,10 +83,14 @@ impl FieldMap {
         let numbers = [singles(rows, LONGITUDE)?, singles(rows, LATITUDE)?, singles(rows, &self.variable.name)?];
         let is_finite = |row: usize| numbers.iter().all(|column| column.is_valid(row) && column.value(row).is_finite());
         let drawn = (0..rows.count).filter(|&row| fits[row] && is_finite(row));
+        if let Some(names) = rows.get(REGION_NAME).filter(|_| !self.outlines.is_empty()) {
+            let name_of = |row: usize| Value::at(names, row).map(|name| name.to_string()).unwrap_or_default();
+            self.names.extend(drawn.clone().map(name_of));
+        }
         let points = drawn.map(|row| numbers.each_ref().map(|column| column.value(row)));
         self.points.extend(points.filter(|point| is_kept(point, self.thinning)));
 
-        while self.points.len() > MOST_POINTS {
+        while self.points.len() > MOST_POINTS && self.names.is_empty() {
             self.thinning *= 2;
             self.points.retain(|point| is_kept(point, self.thinning));
         }
@@ -94,15 +114,31 @@ impl FieldMap {
         let [longitudes, latitudes, values] = [0, 1, 2].map(|index| {
             BASE64_STANDARD.encode(self.points.iter().flat_map(|point| point[index].to_le_bytes()).collect::<Vec<_>>())
         });
-        let data = BTreeMap::from([
-            ("title", self.title()),
-            ("label", self.variable.field.label()),
-            ("longitudes", longitudes),
-            ("latitudes", latitudes),
-            ("values", values),
-        ]);
+        let region =
+            |name: &String| json!({ "name": name, "rings": thinned(self.outlines.get(name), self.names.len()) });
+        let data = json!({
+            "title": self.title(),
+            "label": self.variable.field.label(),
+            "longitudes": longitudes,
+            "latitudes": latitudes,
+            "values": values,
+            "regions": Vec::from_iter(self.names.iter().map(region)),
+        });
         crate::page::write(out, include_str!("world.json"), &data, include_str!("field.js"))
     }
+}
+
+/// The rings of one of so many `regions`, with its share of the vertices that a page may have, to about 10 m.
+fn thinned(rings: Option<&Vec<Vec<[f32; 2]>>>, regions: usize) -> Vec<Vec<[f64; 2]>> {
+    const MOST_VERTICES: usize = 500_000;
+    const FEWEST_IN_A_RING: usize = 8;
+    let rings = rings.map_or(&[][..], Vec::as_slice);
+    let step = rings.iter().map(Vec::len).sum::<usize>().div_ceil((MOST_VERTICES / regions).max(1));
+    let rounded = |vertex: &[f32; 2]| vertex.map(|degrees| (f64::from(degrees) * 1e4).round() / 1e4);
+    let thin = |ring: &Vec<[f32; 2]>| {
+        ring.iter().step_by(step.min(ring.len() / FEWEST_IN_A_RING).max(1)).map(rounded).collect()
+    };
+    rings.iter().map(thin).collect()
 }
 
 fn names_with(schema: &Schema, role: Role) -> impl Iterator<Item = &str> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::{Column, Error, Result, SourceError};
+use crate::{Column, Error, Pattern, Result, SourceError};
 
 /// Rows whose columns are known by their [`Field::key`](crate::Field::key). Absent columns are NULL.
 ///
@@ -162,6 +162,23 @@ impl Batch {
             Ok(batch)
         };
         pieces.par_iter().map(batch_of).collect()
+    }
+
+    /// Its rows so many times over. The columns become patterns, so no value is copied more than once.
+    pub fn repeated(self, times: usize) -> Result<Self> {
+        if times == 1 {
+            return Ok(self);
+        }
+        let mut batch = Self::new(self.rows * times);
+        for column in self.columns() {
+            let (key, column) = column?;
+            let pattern = match &*column {
+                Column::Pattern(pattern) if self.rows.is_multiple_of(pattern.period()) => pattern.clone(),
+                other => Pattern { values: other.expand(self.rows)?, repeat: 1 },
+            };
+            batch.push(key.into(), Column::Pattern(pattern));
+        }
+        Ok(batch)
     }
 
     /// Reads the deferred columns, which lets go of their file.

@@ -24,6 +24,7 @@ pub enum ColumnType {
     Text,
     Point,
     Polygon,
+    Date,
 }
 
 impl ColumnType {
@@ -41,6 +42,7 @@ impl ColumnType {
             Self::Float32 => DataType::Float32,
             Self::Float64 => DataType::Float64,
             Self::Timestamp => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
+            Self::Date => DataType::Date32,
             Self::Text => DataType::Utf8,
             Self::Point | Self::Polygon => DataType::Binary,
         }
@@ -71,7 +73,7 @@ impl ColumnType {
         let arrow = self.arrow();
         let bits = 8 * arrow.primitive_width()?;
         match self {
-            Self::Timestamp => None,
+            Self::Timestamp | Self::Date => None,
             Self::Float32 => Some(-1 << f32::MANTISSA_DIGITS..=1 << f32::MANTISSA_DIGITS),
             Self::Float64 => Some(-1 << f64::MANTISSA_DIGITS..=1 << f64::MANTISSA_DIGITS),
             _ if arrow.is_signed_integer() => Some(-1 << (bits - 1)..=(1 << (bits - 1)) - 1),

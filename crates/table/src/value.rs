@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Float64Type, TimestampMicrosecondType};
+use arrow_array::types::{Date32Type, Float32Type, Float64Type, TimestampMicrosecondType};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -16,7 +16,7 @@ use crate::{ColumnType, cast};
 pub enum Value {
     /// A number of any type. A 32-bit float becomes its shortest decimal, so that 0.1 stays 0.1.
     Number(f64),
-    /// A time.
+    /// A time, or a date as its midnight in UTC.
     Time(Timestamp),
     /// A text.
     Text(String),
@@ -35,6 +35,9 @@ impl Value {
         }
         if let Some(times) = array.as_primitive_opt::<TimestampMicrosecondType>() {
             return Self::time(times.value(row));
+        }
+        if let Some(dates) = array.as_primitive_opt::<Date32Type>() {
+            return Self::time(i64::from(dates.value(row)).checked_mul(86_400_000_000)?);
         }
         if let Some(texts) = array.as_string_opt::<i32>() {
             return Some(Self::Text(texts.value(row).to_owned()));

@@ -91,6 +91,7 @@ fn array(kind: ColumnType, numbers: &[Option<f64>]) -> ArrayRef {
         Float32 => Arc::new(convert::<Float32Type>(numbers)),
         Float64 => Arc::new(convert::<Float64Type>(numbers)),
         Timestamp => Arc::new(convert::<TimestampMicrosecondType>(numbers).with_timezone("UTC")),
+        Date => Arc::new(convert::<arrow_array::types::Date32Type>(numbers)),
         Text => Arc::new(StringArray::from_iter(numbers.iter().map(|number| Some(format!("é{}", (*number)?))))),
         Point | Polygon => unreachable!("geometries are not made of numbers"),
     }

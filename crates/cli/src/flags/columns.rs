@@ -3,7 +3,7 @@
 use clap::ArgAction;
 use engine::{LongitudeRange, PathPattern, Result, Selection, TimeAxis, Winds};
 
-use super::flag_error;
+use super::{flag_error, split_pair};
 
 #[derive(clap::Args)]
 #[command(rename_all = "snake_case")]
@@ -65,10 +65,4 @@ impl ColumnFlags {
         selection.merge = self.merge;
         Ok(())
     }
-}
-
-fn split_pair<'a>(flag: &str, pair: &'a str) -> Result<(&'a str, &'a str)> {
-    let (name, value) =
-        pair.split_once('=').ok_or_else(|| flag_error(flag, format!("{pair:?} has no = after its column")))?;
-    Ok((name.trim(), value.trim()))
 }

@@ -13,6 +13,7 @@ use super::cluster::ClusterFlags;
 use super::columns::ColumnFlags;
 use super::common::CommonFlags;
 use super::layout::LayoutFlags;
+use super::periods::PeriodFlags;
 use super::places::PlaceFlags;
 use super::stream::StreamFlags;
 use super::{file_error, flag_error};
@@ -107,6 +108,9 @@ pub struct LoadFlags {
 
     #[command(flatten)]
     places: PlaceFlags,
+
+    #[command(flatten)]
+    periods: PeriodFlags,
 
     /// Print the files, columns, rows and estimated size, and write nothing
     #[arg(short, long, help_heading = "Running")]
@@ -216,6 +220,7 @@ impl LoadFlags {
             selection.area = Some(Area::new(north, west, south, east)?);
         }
         self.places.apply(selection)?;
+        self.periods.apply(&mut selection.periods)?;
 
         selection.levels = self.levels.clone();
         selection.steps = self.steps.clone();

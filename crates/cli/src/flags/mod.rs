@@ -13,6 +13,7 @@ mod inspect;
 mod layout;
 mod load;
 mod map;
+mod periods;
 mod places;
 mod rainfall;
 mod rewrite;
@@ -105,6 +106,12 @@ fn parse_without_command(args: Vec<OsString>) -> Result<LoadFlags, clap::Error> 
 
 fn file_error(flag: &str, path: &Path, cause: impl Display) -> Error {
     Error::Usage(format!("--{flag} {}: {cause}", path.display()))
+}
+
+fn split_pair<'a>(flag: &str, pair: &'a str) -> engine::Result<(&'a str, &'a str)> {
+    let (name, value) =
+        pair.split_once('=').ok_or_else(|| flag_error(flag, format!("{pair:?} has no = after its column")))?;
+    Ok((name.trim(), value.trim()))
 }
 
 fn flag_error(flag: &str, cause: impl Display) -> Error {

@@ -201,6 +201,15 @@ fn details(summary: &Summary, output: &Output) -> Vec<String> {
         }
     }
 
+    let period_counts = [
+        (summary.periods_incomplete, "with NULL for a variable whose input covers only a part"),
+        (summary.periods_left_out, "left out, because the input covers only a part"),
+    ];
+    for (count, description) in period_counts.into_iter().filter(|(count, _)| *count > 0) {
+        let periods = counted(count as u64, "period");
+        lines.push(format!("{periods} {description}; load the rest of the input, or add --allow_partial."));
+    }
+
     for file in summary.outside.iter().take(MAX_LISTED_FILES_OUTSIDE) {
         lines.push(format!("no rows from {file}"));
     }

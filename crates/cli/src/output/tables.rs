@@ -95,6 +95,7 @@ fn describe_storage(table: &LoadedTable) -> Vec<String> {
     if let Some(layout) = &table.layout {
         lines.push(format!("layout: {}", layout_as_flags(layout)));
     }
+    lines.extend(table.periods.iter().map(|flags| format!("periods: {flags}")));
     if table.needs_upgrade {
         let warning = "An earlier release wrote this table, so its parts may hold superseded rows. The next load or \
                        `weather-mv compact` moves those to the history.";

@@ -44,7 +44,7 @@ impl Load {
             let estimate =
                 if is_csv { estimate_csv_bytes(&job.work) } else { estimate_bytes(&job.work, summary.parts) };
             summary.bytes = match estimate {
-                Err(Error::Rejected(_) | Error::Write { .. }) => 0,
+                Err(Error::Rejected(_) | Error::Damaged(_) | Error::Write { .. }) => 0,
                 estimate => estimate?,
             };
             Ok(Preview {
@@ -62,17 +62,17 @@ fn estimate_bytes(work: &GridWork, parts: usize) -> Result<u64> {
     let format = work.layout.format().format;
     let empty_part = Writer::new(&format, ByteCount(0)).and_then(Writer::finish).map_err(failed)?.0;
 
-    let files = (SAMPLED_ROWS / mean_rows).clamp(*SAMPLED_FILES.start(), *SAMPLED_FILES.end());
+    let files = (SAMPLED_ROWS / mean_rows.max(1)).clamp(*SAMPLED_FILES.start(), *SAMPLED_FILES.end());
     let mut writer = Writer::new(&format, ByteCount(0)).map_err(failed)?;
     let mut sampled_values = 0.0;
     for (index, source) in scan.sources.iter().enumerate().step_by(scan.sources.len().div_ceil(files as usize)) {
-        let stride = source.rows.div_ceil(SAMPLED_ROWS).min(source.splits as u64) as usize;
+        let stride = source.rows.div_ceil(SAMPLED_ROWS).clamp(1, source.splits as u64) as usize;
         let splits = (stride / 2..source.splits).step_by(stride);
         for split in splits {
             let range = SplitRange { source: index, splits: split..split + 1 };
             for chunk in scan.clone().read(vec![range], &Query::default()) {
                 for batch in chunk?.tables.into_iter().flatten() {
-                    sampled_values += source.values as f64 * batch.rows() as f64 / source.rows as f64;
+                    sampled_values += source.values as f64 * batch.rows() as f64 / source.rows.max(1) as f64;
                     writer.push(batch).map_err(failed)?;
                 }
             }
@@ -89,7 +89,7 @@ fn estimate_bytes(work: &GridWork, parts: usize) -> Result<u64> {
 fn estimate_csv_bytes(work: &GridWork) -> Result<u64> {
     const ROWS: usize = 10_000;
     let scan = &work.scan;
-    let first_split = (!scan.sources.is_empty()).then_some(SplitRange { source: 0, splits: 0..1 });
+    let first_split = scan.sources.iter().position(|it| it.rows > 0).map(|source| SplitRange { source, splits: 0..1 });
     let Some(chunk) = scan.clone().read(Vec::from_iter(first_split), &Query::default()).next() else { return Ok(0) };
     let failed = |cause| Error::writing("a sample".as_ref(), cause);
     let mut count = ByteCount(0);

@@ -27,8 +27,8 @@ const STANDARD_NAMES: [&str; 17] = [
     FIRST_STEP,
 ];
 
-const PLAIN_TYPES: [ColumnType; 12] =
-    [Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32, UInt64, Float32, Float64, Timestamp, Text];
+const PLAIN_TYPES: [ColumnType; 13] =
+    [Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32, UInt64, Float32, Float64, Timestamp, Date, Text];
 
 /// The schema that the footer gives. Columns of types that weather-mv never writes are left out.
 ///

@@ -45,6 +45,11 @@ pub struct LoadedTable {
     pub history: Option<TableSize>,
     /// The layout that it remembers, if it is a gridded folder.
     pub layout: Option<Layout>,
+    /// The flags that have combined its values along time, if any have.
+    pub periods: Option<String>,
+    /// The regions that its rows are the means of.
+    #[serde(skip)]
+    pub(super) regions: Vec<grids::Regions>,
     /// Whether it has an earlier format, in which its parts hold superseded rows too. The views leave those out.
     pub needs_upgrade: bool,
     #[serde(skip)]
@@ -85,6 +90,8 @@ impl LoadedTable {
             size: None,
             history: None,
             layout: None,
+            periods: None,
+            regions: Vec::new(),
             needs_upgrade: false,
             files: TableFiles { parts, ..TableFiles::default() },
         }
@@ -171,6 +178,8 @@ impl Loaded {
             size: Some(TableSize::of(&snapshot.parts)),
             history: Some(TableSize::of(&snapshot.history)),
             layout: Some(snapshot.layout.clone()),
+            periods: snapshot.period_flags().filter(|_| snapshot.has_periods()),
+            regions: snapshot.regions().cloned().collect(),
             needs_upgrade,
             files: TableFiles {
                 parts: contents.parts,

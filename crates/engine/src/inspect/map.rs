@@ -141,8 +141,11 @@ pub fn draw_field(dataset: &Path, variable: Option<&str>, choice: &Choice, page:
 
     let choice = with_typed_coordinates(choice, columns, dataset)?;
     let rows = CurrentRows::of(table)?;
+    let outlines = table.regions.iter().filter_map(grids::Regions::outlines).flatten().collect();
     for variable in wanted {
-        if let Some(field) = FieldMap::read(&rows, variable, &choice).map_err(|cause| unreadable(dataset, cause))? {
+        if let Some(field) =
+            FieldMap::read(&rows, variable, &choice, &outlines).map_err(|cause| unreadable(dataset, cause))?
+        {
             write(page, |file| field.write_html(file))?;
             return Ok(FieldSummary { title: field.title(), points: field.points() });
         }
@@ -158,7 +161,7 @@ fn with_typed_coordinates(choice: &Choice, columns: &[NamedField], dataset: &Pat
         let Value::Text(text) = &*value else { continue };
         *value = match column.field.kind {
             ColumnType::Text => continue,
-            ColumnType::Timestamp => Value::Time(grids::parse_time(text)?),
+            ColumnType::Timestamp | ColumnType::Date => Value::Time(grids::parse_time(text)?),
             _ => {
                 Value::Number(text.parse().map_err(|_| Error::Usage(format!("{name} is a number, and not {text:?}")))?)
             }

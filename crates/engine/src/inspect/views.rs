@@ -138,6 +138,7 @@ fn duckdb_type(kind: ColumnType) -> &'static str {
         ColumnType::Float32 => "FLOAT",
         ColumnType::Float64 => "DOUBLE",
         ColumnType::Timestamp => "TIMESTAMPTZ",
+        ColumnType::Date => "DATE",
         ColumnType::Text => "VARCHAR",
         ColumnType::Point | ColumnType::Polygon => "GEOMETRY",
     }

@@ -197,6 +197,25 @@ impl Snapshot {
         self.selections.values().any(|selection| selection.merge)
     }
 
+    /// The flags that say which periods its rows stand for, if it has loaded any gridded file.
+    pub fn period_flags(&self) -> Option<String> {
+        let first = self.versions().next()?;
+        Some(self.selection_of(first.load)?.periods.flags())
+    }
+
+    /// The regions that it has the means of.
+    pub fn regions(&self) -> impl Iterator<Item = &grids::Regions> {
+        self.selections
+            .values()
+            .filter_map(|selection| selection.regions.as_ref())
+            .filter(|regions| !regions.keep_cells)
+    }
+
+    /// Whether its rows are combined along time, so that their times need not be those of their files.
+    pub fn has_periods(&self) -> bool {
+        self.selections.values().any(|selection| !selection.periods.is_off())
+    }
+
     /// The id of `selection`, whatever its dates and conventions, and the action that stores it if the table lacks it.
     pub fn selection_id(&self, selection: &Selection) -> (u64, Option<Action>) {
         let mut undated = selection.clone();

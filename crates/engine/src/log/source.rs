@@ -24,7 +24,7 @@ pub(crate) struct Source {
     /// The times that were left out although they are among the dates of its load.
     pub skipped_times: Option<Box<TimeRanges>>,
     pub growth: Option<Box<ZarrGrowth>>,
-    /// In a table that merges files, the keys by which other files find the rows that they share with it.
+    /// In a table that merges files or has periods, the sorted keys by which others find the rows that they share with it.
     pub row_keys: Box<[u64]>,
 }
 

@@ -1,33 +1,53 @@
 //! A whole load in this process: plan, run and commit, one after the other.
 
-use store::Location;
+use store::{Listing, Location};
 
 use super::csv;
 use super::threads::run_job;
 use crate::job::{self, Cut, Planner, TaskRunner, Work};
 use crate::output::{Table, file};
 use crate::scan::grids::Purpose;
-use crate::{Event, Load, Observer, Output, RainfallLoad, RainfallSummary, Result, Summary, paths, threads};
+use crate::{
+    Error, Event, Load, Notice, Observer, Output, RainfallLoad, RainfallSummary, Result, Summary, paths, threads,
+};
 
 impl Load {
     /// Loads the files. Those that are bad are in [`Summary::rejected`], and cause no error.
     pub fn run(&self, observer: Observer) -> Result<Summary> {
         self.in_pool(|| {
             let mut table = self.output.table(self.overwrite)?;
-            let listing = paths::list_grids(&self.inputs)?;
-            let planner = self.planner(&listing, Purpose::Load);
-            match &self.output {
-                Output::File(path) => {
-                    write_file(&planner, &mut table, &paths::location(path)?, self.overwrite, observer)
+            let mut listing = paths::list_grids(&self.inputs)?;
+            loop {
+                match self.load(&listing, &mut table, observer) {
+                    // What has been printed cannot be taken back.
+                    Err(Error::Damaged(notice)) if self.output != Output::StandardOutput => {
+                        set_aside(notice, &mut listing)?
+                    }
+                    outcome => return outcome,
                 }
-                Output::Csv(path) => {
-                    csv::write_file(&planner, &mut table, &paths::location(path)?, self.overwrite, observer)
-                }
-                Output::StandardOutput => csv::print(&planner, &mut table, observer),
-                _ => run(&planner, &mut table, observer),
             }
         })
     }
+
+    fn load(&self, listing: &Listing, table: &mut Table, observer: Observer) -> Result<Summary> {
+        let planner = self.planner(listing, Purpose::Load);
+        match &self.output {
+            Output::File(path) => write_file(&planner, table, &paths::location(path)?, self.overwrite, observer),
+            Output::Csv(path) => csv::write_file(&planner, table, &paths::location(path)?, self.overwrite, observer),
+            Output::StandardOutput => csv::print(&planner, table, observer),
+            _ => run(&planner, table, observer),
+        }
+    }
+}
+
+/// Makes a damaged file one that the next plan rejects. It fails if the file is not listed, as one from an earlier load is not.
+pub(super) fn set_aside(damage: Notice, listing: &mut Listing) -> Result<()> {
+    let Some(index) = listing.files.iter().position(|file| file.uri == damage.uri) else {
+        return Err(Error::Environment(damage));
+    };
+    listing.files.remove(index);
+    listing.unreadable.push((damage.uri, damage.message));
+    Ok(())
 }
 
 impl RainfallLoad {

@@ -112,7 +112,7 @@ impl Delete {
         let history = self.find_rows(snapshot, &deletion, snapshot.history.iter().map(|it| rewriter.in_history(it)))?;
         let summary = summary_of(snapshot, &current, &history);
         // A file that was merged has no rows under its own name, but its partners must no longer wait for it.
-        if current.is_empty() && history.is_empty() && !snapshot.merges_files() {
+        if current.is_empty() && history.is_empty() && !snapshot.merges_files() && !snapshot.has_periods() {
             return Ok(Some(summary));
         }
 
@@ -151,7 +151,7 @@ impl Delete {
             versions.retain(|version| globs.iter().any(|glob| glob.matches(&version.source.file.uri)));
         }
         let times = self.times();
-        versions.retain(|version| times.as_ref().is_none_or(|times| version.overlaps(times)));
+        versions.retain(|version| snapshot.has_periods() || times.as_ref().is_none_or(|times| version.overlaps(times)));
         Ok(Deletion { sources: versions.iter().map(|version| version.id).collect::<SourceIds>(), times })
     }
 

@@ -30,6 +30,7 @@ impl Type {
         Self::named(match kind {
             ColumnType::Float32 | ColumnType::Float64 => "FLOAT64",
             ColumnType::Timestamp => "TIMESTAMP",
+            ColumnType::Date => "DATE",
             ColumnType::Text => "STRING",
             ColumnType::Point | ColumnType::Polygon => "GEOGRAPHY",
             _ => "INT64",

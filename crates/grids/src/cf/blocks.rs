@@ -1,6 +1,7 @@
 //! Cuts the selected rows of a table into blocks: boxes that follow the file's chunks, and that each make one split.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow_array::UInt32Array;
 use store::Digest;
@@ -45,6 +46,7 @@ impl Block {
 }
 
 /// The blocks of a table.
+#[derive(Clone)]
 pub(super) struct Blocks {
     shape: Vec<usize>,
     /// For each dimension, the unbroken ranges that hold the selected indices.
@@ -52,7 +54,7 @@ pub(super) struct Blocks {
     /// For each dimension, the parts that the spans are cut into. Each choice of one part for each is a block.
     parts: Vec<Vec<Range<usize>>>,
     /// The conditions that the spans alone do not meet.
-    conditions: Vec<Condition>,
+    conditions: Vec<Arc<Condition>>,
 }
 
 impl Blocks {
@@ -66,7 +68,32 @@ impl Blocks {
         let spans = selected_spans(shape, &conditions);
         let is_empty = spans.iter().any(Vec::is_empty);
         conditions.retain(|condition| !is_empty && !is_met_by_spans(condition, &spans, shape));
+        Self::of_spans(shape, spans, conditions.into_iter().map(Arc::new).collect(), most_rows, chunk_shape)
+    }
 
+    /// The blocks along only some `axes`, at the index 0 of the others. `None` if a condition ties the two together.
+    pub fn along(&self, axes: &[usize], most_rows: usize, mut chunk_shape: Vec<usize>) -> Option<Self> {
+        let mut conditions = self.conditions.clone();
+        conditions.retain(|condition| condition.axes.iter().any(|axis| axes.contains(axis)));
+        if conditions.iter().flat_map(|condition| &condition.axes).any(|axis| !axes.contains(axis)) {
+            return None;
+        }
+        let spans_of = |axis: usize| {
+            let has_several = axes.contains(&axis) && self.shape[axis] > 1;
+            if has_several { self.spans[axis].clone() } else { one_range(0..1) }
+        };
+        let spans = (0..self.shape.len()).map(spans_of).collect();
+        chunk_shape.iter_mut().zip(&self.shape).for_each(|(length, &whole)| *length = whole.min(*length).max(1));
+        Some(Self::of_spans(&self.shape, spans, conditions, most_rows, || chunk_shape))
+    }
+
+    fn of_spans(
+        shape: &[usize],
+        spans: Vec<Vec<Range<usize>>>,
+        conditions: Vec<Arc<Condition>>,
+        most_rows: usize,
+        chunk_shape: impl FnOnce() -> Vec<usize>,
+    ) -> Self {
         let longest_spans: Vec<usize> =
             spans.iter().map(|of_axis| of_axis.iter().map(Range::len).max().unwrap_or(0)).collect();
         let parts = if longest_spans.iter().product::<usize>() <= most_rows {
@@ -109,7 +136,7 @@ impl Blocks {
     }
 
     /// The point of a box for each of its rows. `None` if there are no conditions.
-    fn selected_points(&self, ranges: &[Range<usize>]) -> Option<UInt32Array> {
+    pub fn selected_points(&self, ranges: &[Range<usize>]) -> Option<UInt32Array> {
         let (first, others) = self.conditions.split_first()?;
         let mut row_counts = first.row_counts(ranges, &self.shape);
         for condition in others {

@@ -6,13 +6,13 @@ use std::sync::{Arc, OnceLock};
 use arrow_array::{Array, ArrayRef};
 use table::{Column, ColumnType};
 
-use super::calendar::Calendar;
 use super::conversion::Conversion;
 use super::shared_chunks::SharedChunks;
-use super::time_units::decode_times;
+use super::time_units::{calendar_of, decode_times};
 use super::unpacking::Unpacking;
 use super::variable::Variable;
 use crate::boxes::{full_box, take_box, volume};
+use crate::calendars::Calendar;
 use crate::error::bad_input;
 use crate::missing::MissingValues;
 use crate::{DecodingNotes, ReadOptions, Result};
@@ -136,7 +136,7 @@ impl TimeReadability {
         let reader = ColumnReader::new(variable, unpacking, Conversion::None);
         let values = reader.read_all()?;
 
-        let is_real = Calendar::of(&variable.attributes).is_some_and(Calendar::is_real);
+        let is_real = calendar_of(&variable.attributes).is_some_and(Calendar::is_real);
         let mut readability = if is_real { Self::Timestamps } else { Self::OtherCalendar };
         for (index, time) in decode_times(&variable.attributes, values).enumerate() {
             match time {

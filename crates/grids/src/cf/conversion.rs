@@ -8,11 +8,11 @@ use arrow_array::{Array, ArrayRef, Float64Array, StringArray, TimestampMicroseco
 use table::{ColumnType, cast};
 
 use super::axis_kind::is_in_radians;
-use super::datetime::CfDatetime;
 use super::decimals::widen;
 use super::time_units::decode_times;
 use super::variable::Variable;
 use crate::Result;
+use crate::calendars::CfDatetime;
 use crate::columns::usual_longitude;
 use crate::geo::snapped;
 
@@ -32,6 +32,8 @@ pub(super) enum Conversion {
     TimeLabel,
     /// What to compare with a range of dates.
     NearestTimestamp,
+    /// Microseconds since 1970 in the calendar of the times.
+    CalendarMicros,
 }
 
 impl Conversion {
@@ -40,7 +42,7 @@ impl Conversion {
             Self::None => input_type,
             Self::Latitude | Self::Longitude | Self::Seconds { .. } => ColumnType::Float64,
             Self::ExperimentVersion | Self::TimeLabel => ColumnType::Text,
-            Self::Timestamp | Self::NearestTimestamp => ColumnType::Timestamp,
+            Self::Timestamp | Self::NearestTimestamp | Self::CalendarMicros => ColumnType::Timestamp,
         }
     }
 
@@ -58,6 +60,7 @@ impl Conversion {
             Self::ExperimentVersion => Arc::new(to_four_digits(values)?),
             Self::Timestamp => Arc::new(to_timestamps(variable, values, CfDatetime::timestamp)),
             Self::NearestTimestamp => Arc::new(to_timestamps(variable, values, |time| Some(time.nearest_timestamp()))),
+            Self::CalendarMicros => Arc::new(to_timestamps(variable, values, CfDatetime::calendar_micros)),
             Self::TimeLabel => Arc::new(to_time_labels(variable, values)?),
         })
     }

@@ -21,21 +21,21 @@
 //!
 //! To read a split, `splits` asks the `column_reader` of each column for its block. That takes the stored values
 //! through `shared_chunks`, masks and scales them in `unpacking`, and makes times and degrees of them in `conversion`.
+//! For periods, `cubes` reads the same rows one time after another.
 
 mod area;
 mod assemble;
 mod attributes;
 mod axis_kind;
 mod blocks;
-mod calendar;
 mod cf_table;
 mod classify;
 mod column_reader;
 mod computed_positions;
 mod condition;
 mod conversion;
+mod cubes;
 mod dataset;
-mod datetime;
 mod decimals;
 mod describe;
 mod fingerprint;
@@ -68,7 +68,6 @@ pub(crate) use axis_kind::{AxisKind, LatLon, is_in_radians};
 pub(crate) use classify::{Coordinate, classify};
 pub(crate) use computed_positions::{Affine, Crs, GridCoordinates, position_variables};
 pub(crate) use dataset::Dataset;
-pub use datetime::nearest_time_of_label;
 pub use fingerprint::Fingerprint;
 pub(crate) use index::CfIndex;
 pub(crate) use paths::{enclosing_groups, is_within, join_path, parent_group};

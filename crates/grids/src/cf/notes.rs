@@ -3,9 +3,9 @@
 use table::ColumnType;
 
 use super::axis_kind::AxisKind;
-use super::calendar::Calendar;
 use super::dataset::Dataset;
 use super::time_units::TimeUnits;
+use super::time_units::calendar_of;
 use super::variable::{Dimension, Variable};
 
 /// The most dimensions that a note lists.
@@ -27,7 +27,7 @@ struct Diagnosis {
 }
 
 fn diagnose(times: &Variable) -> Diagnosis {
-    if Calendar::of(&times.attributes).is_none() {
+    if calendar_of(&times.attributes).is_none() {
         let cause = format!("its calendar {:?} is not known", times.attributes.text("calendar"));
         return Diagnosis { cause, remedy: "set its calendar to one of CF's" };
     }

@@ -58,7 +58,7 @@ pub(super) fn row_key(table: &CfTable) -> Result<u64> {
 }
 
 /// Whether it is a single height, as that of 2 m which CMIP gives its temperatures, and does not give its rain.
-fn is_height_of_variables(column: &CfColumn) -> bool {
+pub(super) fn is_height_of_variables(column: &CfColumn) -> bool {
     column.axes.is_empty() && layers::is_vertical(column) && layers::conversion_to_hpa(column).is_none()
 }
 

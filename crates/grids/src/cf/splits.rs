@@ -12,12 +12,13 @@ use super::blocks::{Block, Blocks};
 use super::cf_table::{CfColumn, CfTable};
 use super::table_grid::TableGrid;
 use super::table_means::TableMeans;
-use super::{describe, fingerprint};
+use super::{cubes, describe, fingerprint};
 use crate::archive::Member;
 use crate::boxes::{along_axes, broadcast};
 use crate::error::catch_panic;
+use crate::periods::Cubes;
 use crate::summary::{FingerprintKind, Splits};
-use crate::{Contents, Result, labels};
+use crate::{Contents, Result, Selection, labels};
 
 /// The coordinates of a larger block are read only when they are encoded, like its variables.
 const MOST_EAGER_ROWS: usize = 1 << 19;
@@ -28,12 +29,13 @@ pub(crate) struct CfSplits {
     global_attributes: Arc<[Attributes]>,
 }
 
-struct TableSplits {
-    table: CfTable,
-    blocks: Blocks,
-    grid: Option<Arc<TableGrid>>,
+#[derive(Clone)]
+pub(super) struct TableSplits {
+    pub table: CfTable,
+    pub blocks: Blocks,
+    pub grid: Option<Arc<TableGrid>>,
     /// If there are means, the blocks are of layers.
-    means: Option<Arc<TableMeans>>,
+    pub means: Option<Arc<TableMeans>>,
     /// The indices of its splits, one for each block.
     indices: Range<usize>,
 }
@@ -66,6 +68,37 @@ impl TableSplits {
     fn block(&self, index: usize) -> Block {
         self.blocks.block(index - self.indices.start)
     }
+
+    pub fn batch(&self, block: Block) -> Result<Batch> {
+        let block = Arc::new(block);
+        let mut batch = Batch::new(block.rows());
+        if block.rows() == 0 {
+            return Ok(batch);
+        }
+
+        if let Some(means) = &self.means {
+            return batch_of_means(&self.table, means, &block);
+        }
+        if let Some(grid) = &self.grid {
+            grid.add_columns(&mut batch, &block);
+        }
+        labels::add_to_batch(&self.table.labels, &mut batch);
+        for column in self.table.columns() {
+            add_column(&mut batch, column, &block)?;
+        }
+        Ok(batch)
+    }
+
+    /// Starts to fetch what a block needs of a column, and returns about how many bytes that is.
+    pub fn prefetch_column(&self, column: &CfColumn, block: &Block) -> u64 {
+        let Some(reader) = &column.reader else { return 0 };
+        let prefetch = |ranges: &[Range<usize>]| reader.prefetch(&along_axes(ranges, &column.axes));
+        match &self.means {
+            Some(means) if means.field_of(column).is_none() => 0,
+            Some(means) => means.boxes_of(block).map(|ranges| prefetch(&ranges)).fold(0, u64::saturating_add),
+            None => prefetch(&block.ranges),
+        }
+    }
 }
 
 impl Splits for CfSplits {
@@ -75,23 +108,7 @@ impl Splits for CfSplits {
 
     fn read(&self, index: usize) -> Result<Batch> {
         let splits = self.table_of(index);
-        let block = Arc::new(splits.block(index));
-        let mut batch = Batch::new(block.rows());
-        if block.rows() == 0 {
-            return Ok(batch);
-        }
-
-        if let Some(means) = &splits.means {
-            return batch_of_means(&splits.table, means, &block);
-        }
-        if let Some(grid) = &splits.grid {
-            grid.add_columns(&mut batch, &block);
-        }
-        labels::add_to_batch(&splits.table.labels, &mut batch);
-        for column in splits.table.columns() {
-            add_column(&mut batch, column, &block)?;
-        }
-        Ok(batch)
+        splits.batch(splits.block(index))
     }
 
     fn prefetch(&self, index: usize) -> u64 {
@@ -100,17 +117,11 @@ impl Splits for CfSplits {
         if block.rows() == 0 {
             return 0;
         }
+        splits.table.columns().map(|column| splits.prefetch_column(column, &block)).fold(0, u64::saturating_add)
+    }
 
-        let boxes =
-            splits.means.as_ref().map_or_else(|| vec![block.ranges.clone()], |it| it.boxes_of(&block).collect());
-        let is_read = |column: &&CfColumn| splits.means.as_ref().is_none_or(|means| means.field_of(column).is_some());
-        let mut bytes: u64 = 0;
-        for column in splits.table.columns().filter(is_read) {
-            for (reader, ranges) in column.reader.iter().flat_map(|reader| std::iter::repeat(reader).zip(&boxes)) {
-                bytes = bytes.saturating_add(reader.prefetch(&along_axes(ranges, &column.axes)));
-            }
-        }
-        bytes
+    fn add_cubes(self: Arc<Self>, selection: &Selection, cubes: &mut Cubes) -> Result<()> {
+        self.tables.iter().try_for_each(|splits| cubes::add(splits, selection, cubes))
     }
 
     fn describe(&self, contents: &mut Contents) -> Result<()> {
@@ -149,14 +160,7 @@ fn batch_of_means(table: &CfTable, means: &Arc<TableMeans>, block: &Arc<Block>) 
         let means = means.clone();
         let block = block.clone();
         batch.defer(column.field.key.clone(), move || {
-            let read = || {
-                if means.spans_any_of(&column.axes) {
-                    return means.read(&column, &block);
-                }
-                let values = read_block(&column, &block)?.expand(block.rows())?;
-                Ok(Column::Pattern(Pattern { values, repeat: means.places.rows() }))
-            };
-            catch_panic(read).map_err(|error| Member::name_in_error(&column.member, error))
+            catch_panic(|| means.read(&column, &block)).map_err(|error| Member::name_in_error(&column.member, error))
         });
     }
     Ok(batch)
@@ -184,7 +188,7 @@ fn add_column(batch: &mut Batch, column: &CfColumn, block: &Arc<Block>) -> Resul
 }
 
 /// The value of a column in each row of a block.
-fn read_block(column: &CfColumn, block: &Block) -> Result<Column> {
+pub(super) fn read_block(column: &CfColumn, block: &Block) -> Result<Column> {
     let values = read_own_axes(column, block)?;
     let values = match broadcast(values, &column.axes, &block.lengths())? {
         // The writer remembers patterns, and the next block or file probably has the same coordinates.

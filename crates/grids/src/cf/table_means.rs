@@ -10,11 +10,12 @@ use std::sync::Arc;
 
 use arrow_array::UInt32Array;
 use store::Digest;
-use table::{Cache, Column, Field};
+use table::{Cache, Column, Field, Pattern};
 
 use super::blocks::{Block, Blocks};
 use super::cf_table::{CfColumn, CfTable};
 use super::condition::Condition;
+use super::splits::read_block;
 use super::table_grid::TableGrid;
 use crate::Result;
 use crate::boxes::{Ranges, along_axes, broadcast, lengths, volume};
@@ -93,9 +94,7 @@ impl TableMeans {
             chunk_shape[axis] = 1;
         }
 
-        let tile_points = || self.tiles.iter().map(|tile| volume(&tile.ranges));
-        let largest_tile = tile_points().max().unwrap_or(1);
-        let most_layers = (MOST_TILE_VALUES / largest_tile).min(MOST_ROWS / self.places.rows().max(1)).max(1);
+        let most_layers = (MOST_TILE_VALUES / self.largest_tile()).min(MOST_ROWS / self.places.rows().max(1)).max(1);
         for (length, &whole) in chunk_shape.iter_mut().zip(&shape) {
             *length = whole.min(*length).max(1);
         }
@@ -104,7 +103,7 @@ impl TableMeans {
             chunk_shape[axis] = chunk_shape[axis].div_ceil(parts);
         }
 
-        let usual_layers = (USUAL_VALUES / tile_points().sum::<usize>().max(1)).clamp(1, most_layers);
+        let usual_layers = (USUAL_VALUES / self.points_read()).clamp(1, most_layers);
         let mut blocks = Blocks::new(&shape, conditions, usual_layers, || chunk_shape);
         if blocks.count() > 0 {
             // A fingerprint of the blocks must cover the whole grid.
@@ -113,8 +112,22 @@ impl TableMeans {
         Ok(blocks)
     }
 
-    /// The means of a variable in each layer of a block.
+    /// The number of points that are read for one layer.
+    pub fn points_read(&self) -> usize {
+        self.tiles.iter().map(|tile| volume(&tile.ranges)).sum::<usize>().max(1)
+    }
+
+    /// How many of those are read at once, at most.
+    pub fn largest_tile(&self) -> usize {
+        self.tiles.iter().map(|tile| volume(&tile.ranges)).max().unwrap_or(1)
+    }
+
+    /// The means of a column in each layer of a block. One that is the same at all points is only repeated.
     pub fn read(&self, column: &CfColumn, block: &Block) -> Result<Column> {
+        if !self.spans_any_of(&column.axes) {
+            let values = read_block(column, block)?.expand(block.rows())?;
+            return Ok(Column::Pattern(Pattern { values, repeat: self.places.rows() }));
+        }
         let reader = column.reader.as_ref().expect("a variable has values");
         let means = self.places.means.as_ref().expect("the places have them");
         let rows = self.places.rows();
@@ -159,7 +172,7 @@ impl TableMeans {
     }
 }
 
-fn averaging_of(column: &CfColumn) -> Averaging {
+pub(super) fn averaging_of(column: &CfColumn) -> Averaging {
     let Some(variable) = column.variable() else { return Averaging::Category };
     let attributes = &variable.attributes;
     // A variable with a scale factor is a measurement, whose flags only name a few special values.

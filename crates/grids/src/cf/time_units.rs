@@ -6,10 +6,10 @@ use arrow_array::{Array, ArrayRef};
 use table::ColumnType;
 
 use super::attributes::Attributes;
-use super::calendar::{Calendar, Date};
-use super::datetime::{CfDatetime, DAY_MICROS, SECOND_MICROS, parse_micros};
 use super::variable::Variable;
 use crate::arrays::to_doubles;
+use crate::calendars::{Calendar, Date};
+use crate::calendars::{CfDatetime, DAY_MICROS, SECOND_MICROS, parse_micros};
 
 const SECOND_NANOS: i64 = 1000 * SECOND_MICROS;
 const DAY_NANOS: i64 = 1000 * DAY_MICROS;
@@ -19,10 +19,15 @@ const FARTHEST_DAY: f64 = 1e11;
 /// One time for each value, or `None` where the value is NULL or cannot be read.
 type Datetimes<'a> = Box<dyn Iterator<Item = Option<CfDatetime>> + 'a>;
 
+/// The calendar that the attributes of a time name. GFDL's models use `calendar_type`.
+pub(super) fn calendar_of(attributes: &Attributes) -> Option<Calendar> {
+    Calendar::named(attributes.first_text(&["calendar", "calendar_type"]).unwrap_or_default())
+}
+
 /// The times that the `values` of a variable with these `attributes` stand for.
 pub(super) fn decode_times<'a>(attributes: &Attributes, values: &'a ArrayRef) -> Datetimes<'a> {
     if let Some(texts) = values.as_string_opt::<i32>() {
-        let calendar = Calendar::of(attributes);
+        let calendar = calendar_of(attributes);
         return Box::new(texts.iter().map(move |text| CfDatetime::parse(text?, calendar?)));
     }
     match TimeUnits::of(attributes) {
@@ -85,7 +90,7 @@ impl TimeUnits {
     /// `None` unless the attributes give a known calendar and units of time.
     pub fn of(attributes: &Attributes) -> Option<Self> {
         let units = attributes.text("units").to_ascii_lowercase();
-        let calendar = Calendar::of(attributes)?;
+        let calendar = calendar_of(attributes)?;
         let encoding = match units.split_once(" since ") {
             Some((unit, epoch)) => Encoding::since(unit.trim(), parse_micros(epoch, calendar)?, calendar)?,
             None => Encoding::in_digits(&units)?,

@@ -40,11 +40,22 @@ impl ColumnChange {
     /// Changes the column, if `batch` has it. Nothing is decoded for that.
     pub fn apply(&self, batch: &mut Batch) -> table::Result<()> {
         let values = self.values;
-        batch.change(&self.key, &self.new_key, Digest::of_json(&values).into(), move |column| match values {
-            ValueChange::None => Ok(column),
-            ValueChange::Convert(linear) => Ok(with_values(packed(column), move |values| converted(values, linear))),
-            ValueChange::Wrap(range) => Ok(with_values(column, move |values| wrapped(values, range))),
-        })
+        batch.change(&self.key, &self.new_key, Digest::of_json(&values).into(), move |column| Ok(values.apply(column)))
+    }
+
+    /// What it makes of the values of its column.
+    pub fn changed(&self, column: Column) -> Column {
+        self.values.apply(column)
+    }
+}
+
+impl ValueChange {
+    fn apply(self, column: Column) -> Column {
+        match self {
+            Self::None => column,
+            Self::Convert(linear) => with_values(packed(column), move |values| converted(values, linear)),
+            Self::Wrap(range) => with_values(column, move |values| wrapped(values, range)),
+        }
     }
 }
 

@@ -63,11 +63,6 @@ pub(super) fn coordinate_fields(fields: &[IndexedField]) -> Vec<Field> {
     columns
 }
 
-/// The name of the column with the length of a variable's window.
-pub(super) fn period_key(column: &str) -> Arc<str> {
-    format!("{column}_period").into()
-}
-
 /// The name of the column with the bottom of a kind of layer.
 fn bottom_key(kind: &str) -> Arc<str> {
     format!("{kind}_bottom").into()

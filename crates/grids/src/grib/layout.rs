@@ -164,7 +164,7 @@ impl Layout {
     }
 
     /// It is the same for the same band of the same points.
-    fn identity(&self, band: &Range<usize>) -> Digest {
+    pub fn identity(&self, band: &Range<usize>) -> Digest {
         Digest::of_json(&(self.places.as_ref().map_or(self.grid.digest, |places| places.identity), band))
     }
 

@@ -13,6 +13,7 @@
 mod alignment;
 mod concepts;
 mod coordinates;
+mod cubes;
 mod edition1;
 mod edition2;
 mod field;

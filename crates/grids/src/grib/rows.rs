@@ -6,15 +6,17 @@ use std::sync::Arc;
 use table::{Batch, Cache, Column, ColumnType, Query, Value};
 
 use super::alignment::GridGroups;
-use super::coordinates::{coordinates, period_key};
+use super::coordinates::coordinates;
 use super::field::{GribField, IndexedField};
 use super::field_reader::{FieldCache, FieldId, FieldReader};
 use super::grid::Grid;
 use super::layout::{Layout, StoredPoints};
-use super::{filter, vectors};
+use super::{cubes, filter, vectors};
 use crate::archive::Member;
+use crate::columns::period_key;
 use crate::means::{Averaging, Sums};
 use crate::missing::MissingValues;
+use crate::periods::Cubes;
 use crate::summary::Splits;
 use crate::{Contents, DecodingNotes, ReadOptions, Result, Selection};
 
@@ -133,6 +135,45 @@ impl GribRows {
             missing: MissingValues::choose(markers, WIDE_PACKING_ERROR, &self.options, &self.decoding_notes),
         }
     }
+
+    /// See [`Splits::prefetch`].
+    pub(super) fn prefetch_split(&self, split: &Split) -> u64 {
+        if self.members.iter().all(|member| member.reader.is_fully_requested()) {
+            return 0;
+        }
+        let mut bytes = 0;
+        for WantedField { indexed, points } in self.wanted_fields(split) {
+            for field in std::iter::once(&indexed.field).chain(indexed.field.partner.as_deref()) {
+                let byte_ranges = field.supported_values().byte_ranges(&points.range);
+                bytes += self.members[field.archive_member].reader.prefetch(byte_ranges);
+            }
+        }
+        bytes
+    }
+
+    /// Adds the columns of the variables of a split, which are decoded when they are needed.
+    pub(super) fn add_variables(&self, batch: &mut Batch, split: &Split) {
+        let layout = self.layouts.of(&self.fields[split.fields.start].field);
+        let has_other_bands = batch.rows() < layout.rows();
+        let components = Arc::new(Cache::new(CACHED_COMPONENTS, |_| 1));
+        for wanted in self.wanted_fields(split) {
+            let field = &wanted.indexed.field;
+            let reader = self.reader_of(field, &wanted, has_other_bands);
+            let key = reader.name.clone();
+            let (Some(partner), Some(component)) = (&field.partner, field.product.component.clone()) else {
+                add_variable(batch, layout, key, field, move || reader.read());
+                continue;
+            };
+            let partner = self.reader_of(partner, &wanted, has_other_bands);
+            let components = components.clone();
+            let own_layout = layout.clone();
+            let band = split.band.clone();
+            add_variable(batch, layout, key, field, move || {
+                let read = |reader: &FieldReader| components.get_or_make(reader.id, || reader.read());
+                vectors::turned(&component, &*read(&reader)?, &*read(&partner)?, &own_layout.north(band.clone())?)
+            });
+        }
+    }
 }
 
 impl Splits for GribRows {
@@ -170,17 +211,11 @@ impl Splits for GribRows {
     }
 
     fn prefetch(&self, index: usize) -> u64 {
-        if self.members.iter().all(|member| member.reader.is_fully_requested()) {
-            return 0;
-        }
-        let mut bytes = 0;
-        for WantedField { indexed, points } in self.wanted_fields(&self.splits[index]) {
-            for field in std::iter::once(&indexed.field).chain(indexed.field.partner.as_deref()) {
-                let byte_ranges = field.supported_values().byte_ranges(&points.range);
-                bytes += self.members[field.archive_member].reader.prefetch(byte_ranges);
-            }
-        }
-        bytes
+        self.prefetch_split(&self.splits[index])
+    }
+
+    fn add_cubes(self: Arc<Self>, selection: &Selection, cubes: &mut Cubes) -> Result<()> {
+        cubes::add(&self, &selection.periods, cubes)
     }
 
     fn read(&self, index: usize) -> Result<Batch> {
@@ -199,25 +234,7 @@ impl Splits for GribRows {
             }
         }
 
-        let has_other_bands = batch.rows() < layout.rows();
-        let components = Arc::new(Cache::new(CACHED_COMPONENTS, |_| 1));
-        for wanted in self.wanted_fields(split) {
-            let field = &wanted.indexed.field;
-            let reader = self.reader_of(field, &wanted, has_other_bands);
-            let key = reader.name.clone();
-            let (Some(partner), Some(component)) = (&field.partner, field.product.component.clone()) else {
-                add_variable(&mut batch, layout, key, field, move || reader.read());
-                continue;
-            };
-            let partner = self.reader_of(partner, &wanted, has_other_bands);
-            let components = components.clone();
-            let own_layout = layout.clone();
-            let band = split.band.clone();
-            add_variable(&mut batch, layout, key, field, move || {
-                let read = |reader: &FieldReader| components.get_or_make(reader.id, || reader.read());
-                vectors::turned(&component, &*read(&reader)?, &*read(&partner)?, &own_layout.north(band.clone())?)
-            });
-        }
+        self.add_variables(&mut batch, split);
         Ok(batch)
     }
 }

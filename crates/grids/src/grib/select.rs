@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use store::Digest;
-use table::{ColumnType, Field, Filter, Query, Role, Value};
+use table::{Field, Filter, Query, Role, Value};
 
-use super::coordinates::{MICROS_PER_SECOND, coordinate_fields, coordinates, period_key};
+use super::coordinates::{MICROS_PER_SECOND, coordinate_fields, coordinates};
 use super::field::{GribField, IndexedField};
 use super::field_reader::{self, CACHED_POINTS};
 use super::index::GribIndex;
@@ -14,6 +14,7 @@ use super::layout::Layout;
 use super::rows::{GribRows, Layouts, Split};
 use super::unsupported::Unsupported;
 use crate::archive::Member;
+use crate::columns::period_field;
 use crate::error::bad_input;
 use crate::{FileSummary, Level, Result, Selection};
 
@@ -171,8 +172,7 @@ impl GribRows {
             }
             summary.add_field(field.product.field(column.clone()))?;
             if has_period {
-                let period = Field::new(period_key(column), ColumnType::Float64, Role::Variable);
-                summary.add_field(period.described(&format!("Length of the window of {column}"), "s"))?;
+                summary.add_field(period_field(column))?;
             }
         }
         Ok(())

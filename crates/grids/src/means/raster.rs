@@ -19,7 +19,7 @@ use crate::{Error, FileIndex, Input, Result, Selection};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Raster {
-    file: FileMeta,
+    pub file: FileMeta,
     content: Digest,
     /// The key of its one variable.
     variable: Arc<str>,

@@ -40,6 +40,9 @@ pub struct Regions {
     read: Arc<OnceLock<Arc<[Region]>>>,
 }
 
+/// See [`Regions::outlines`].
+pub type Outlines = std::collections::HashMap<String, Vec<Vec<[f32; 2]>>>;
+
 /// All features that have one name.
 #[derive(Debug)]
 pub(crate) struct Region {
@@ -64,6 +67,18 @@ impl Regions {
     pub fn weigh_by(&mut self, raster: &Path) -> std::result::Result<(), InvalidOption> {
         self.weights = Some(Raster::at(raster).map_err(|cause| InvalidOption(cause.to_string()))?);
         Ok(())
+    }
+
+    /// The files that another process needs to read.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(&*self.path).chain(self.weights.iter().map(|raster| &*raster.file.uri))
+    }
+
+    /// Each name with its rings of longitudes and latitudes, if the file is still as it was. Holes run clockwise.
+    pub fn outlines(&self) -> Option<Outlines> {
+        let vertices = |ring: &Ring| ring.iter().map(|vertex| [vertex.x as f32, vertex.y as f32]).collect();
+        let outline = |region: &Region| (region.name.to_string(), region.rings.iter().map(vertices).collect());
+        Some(self.all().ok()?.iter().map(outline).collect())
     }
 
     /// Regions that have no file.

@@ -85,6 +85,7 @@ fn type_name(kind: ColumnType) -> &'static str {
         ColumnType::Float32 => "float",
         ColumnType::Float64 => "double",
         ColumnType::Timestamp => "timestamp",
+        ColumnType::Date => "date",
         ColumnType::Text => "string",
         ColumnType::Point | ColumnType::Polygon => "binary",
     }
@@ -139,6 +140,7 @@ fn statistics(file: &ParquetReader, schema: &Schema) -> Json {
 fn bound(value: &Value, kind: ColumnType, outward: RoundMode) -> Option<Json> {
     match value {
         Value::Text(text) => Some(text.as_str().into()),
+        Value::Time(time) if kind == ColumnType::Date => Some(time.strftime("%Y-%m-%d").to_string().into()),
         Value::Time(time) => {
             let rounded = time.round(TimestampRound::new().smallest(Unit::Millisecond).mode(outward)).ok()?;
             Some(format!("{rounded:.3}")).filter(|text| !text.starts_with('-')).map(Json::from)

@@ -39,7 +39,7 @@ impl MinMax {
     /// Adds numbers in their `PLAIN` encoding.
     pub fn add_plain(&mut self, bytes: &[u8]) {
         let new_keys = match self.stored {
-            ColumnType::Int32 => key_range(bytes, i32::from_le_bytes),
+            ColumnType::Int32 | ColumnType::Date => key_range(bytes, i32::from_le_bytes),
             ColumnType::UInt32 => key_range(bytes, u32::from_le_bytes),
             ColumnType::UInt64 => key_range(bytes, u64::from_le_bytes),
             ColumnType::Float32 => key_range(bytes, |value| flip_negative_32(i32::from_le_bytes(value))),
@@ -65,7 +65,7 @@ impl MinMax {
         let null_count = Some(null_count as u64);
         match self.stored {
             // Parquet stores unsigned integers as the signed ones that have the same bits.
-            ColumnType::Int32 | ColumnType::UInt32 => {
+            ColumnType::Int32 | ColumnType::UInt32 | ColumnType::Date => {
                 let (min, max) = self.keys.map(|(min, max)| (min as i32, max as i32)).unzip();
                 Statistics::int32(min, max, None, null_count, false)
             }

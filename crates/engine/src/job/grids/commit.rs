@@ -13,7 +13,9 @@ use crate::scan::grids::GridSource;
 /// See [`Work::to_commit`](crate::job::Work::to_commit).
 pub(super) fn of(jobs: &[Finished<GridWork>], snapshot: &Snapshot) -> Option<Commit> {
     let Some((load, add_selection)) = load_info(jobs, snapshot) else { return Some(Commit::default()) };
-    if repeats_rows(jobs, snapshot) {
+    let has_other_periods =
+        snapshot.period_flags().is_some_and(|flags| flags != jobs[0].job.work.scan.files.selection.periods.flags());
+    if has_other_periods || repeats_rows(jobs, snapshot) {
         return None;
     }
     let mut schema = snapshot.schema.clone();
@@ -22,7 +24,7 @@ pub(super) fn of(jobs: &[Finished<GridWork>], snapshot: &Snapshot) -> Option<Com
     for finished in jobs {
         // Another run may have given one of the new columns another name, type or unit, or chosen other conventions.
         let scan = &finished.job.work.scan;
-        if !finished.tally.parts.is_empty() {
+        if !finished.tally.contents.is_empty() {
             if !schema.unite_named(&scan.schema) {
                 return None;
             }
@@ -93,7 +95,7 @@ impl Builder<'_> {
 
     fn add_replacements(&mut self, by: SourceId, version: &NewVersion) {
         let mut by_kind = BTreeMap::<_, Vec<_>>::new();
-        for it in &version.supersedes {
+        for it in version.supersedes.iter().chain(&version.takes_over) {
             by_kind.entry((it.is_at_all_times, it.keeps_other_sites)).or_default().push(it.source);
         }
         for ((is_at_all_times, keeps_other_sites), ids) in by_kind {

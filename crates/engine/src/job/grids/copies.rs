@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use store::{Content, Digest, FileMeta, Share};
 
 use super::NewVersion;
-use crate::log::Source;
+use crate::log::{Origin, Snapshot, Source, SourceId};
 use crate::scan::grids::{GridSource, Headers, OpenFile, OpenFiles};
 
 const SAMPLED_BYTES: usize = 2048;
@@ -52,6 +52,17 @@ pub(super) fn proofs(file: &FileMeta, content: Digest) -> impl Iterator<Item = D
 pub(super) fn are_equal(a: &Source, b: &Source) -> bool {
     have_one_etag(&a.file, &b.file)
         || a.content == b.content && a.true_content().is_some() && b.true_content().is_some()
+}
+
+/// The files that are known as copies of each source. `new` are the records of those that the table does not have yet.
+pub(super) fn by_original<'a>(snapshot: &'a Snapshot, new: &'a [Source]) -> HashMap<SourceId, Vec<&'a FileMeta>> {
+    let mut copies = HashMap::<_, Vec<_>>::new();
+    for source in snapshot.versions().map(|version| version.source).chain(new) {
+        if let Origin::CopyOf(original) = source.origin {
+            copies.entry(original).or_default().push(&source.file);
+        }
+    }
+    copies
 }
 
 /// Leaves one of each set of equal sources in the scan, and makes the others its copies.

@@ -9,9 +9,9 @@ use grids::TimeRanges;
 use rayon::prelude::*;
 use store::{FileMeta, Share};
 
-use super::NewVersion;
 use super::rerun::{Decision, PlannedFile, Rerun};
-use crate::log::{Deletion, Origin, Snapshot, Source, SourceId, SourceTimes, Version};
+use super::{NewVersion, copies};
+use crate::log::{Deletion, Snapshot, Source, SourceId, SourceTimes, Version};
 use crate::scan::grids::{GridSource, OpenFiles, groups_sharing_keys};
 
 /// The new files and the partners that share rows.
@@ -74,13 +74,7 @@ pub(super) struct Merger<'a, 'r> {
 impl<'a, 'r> Merger<'a, 'r> {
     /// `new_copies` are the records of copies that the table does not have yet.
     pub fn new(rerun: &'a Rerun<'r>, files: &'a OpenFiles, snapshot: &'a Snapshot, new_copies: &'a [Source]) -> Self {
-        let mut copies = HashMap::<_, Vec<_>>::new();
-        for source in snapshot.versions().map(|version| version.source).chain(new_copies) {
-            if let Origin::CopyOf(original) = source.origin {
-                copies.entry(original).or_default().push(&source.file);
-            }
-        }
-        Self { rerun, files, copies }
+        Self { rerun, files, copies: copies::by_original(snapshot, new_copies) }
     }
 
     /// The one source that a group becomes. It fails as bad input if the rows cannot be made again.

@@ -1,13 +1,14 @@
 //! The job that loads gridded files.
 //!
 //! `plan` makes it, and `rerun` decides what to do with a file that the table has seen before. `copies` and `overlaps`
-//! compare files with each other, and `merge` groups those that share rows.
+//! compare files with each other, and `merge` groups those that share rows. `periods` finds what new files change along time.
 //! `tasks` cuts the work, `tally` adds up the results, and `commit` records them.
 
 mod commit;
 mod copies;
 mod merge;
 mod overlaps;
+mod periods;
 mod plan;
 mod rerun;
 mod tally;
@@ -59,6 +60,9 @@ struct NewVersion {
     times: SourceTimes,
     variables: u64,
     supersedes: Vec<Superseded>,
+    /// The sources whose rows it supersedes because it has made their periods again.
+    #[serde(default)]
+    takes_over: Vec<Superseded>,
     /// The other files of the job that have the same content.
     copies: Vec<FileMeta>,
     /// The records of the files that are merged with it.
@@ -119,7 +123,7 @@ impl Work for GridWork {
             }
             range.source = new_index;
         }
-        let GridScan { files, import_time, schema, conventions, .. } = &*self.scan;
+        let GridScan { files, import_time, schema, conventions, earlier_files, .. } = &*self.scan;
         Self {
             scan: Arc::new(GridScan {
                 files: files.clone(),
@@ -127,6 +131,8 @@ impl Work for GridWork {
                 schema: schema.clone(),
                 conventions: conventions.clone(),
                 sources,
+                earlier_files: earlier_files.clone(),
+                open_inputs: Default::default(),
             }),
             layout: self.layout.clone(),
             versions: Vec::new(),
@@ -145,7 +151,7 @@ impl Work for GridWork {
             return false;
         }
         let has_deleted_since = snapshot.deletions.last().is_some_and(|&(commit, _)| commit > base);
-        let replaces_rows = self.versions.iter().any(|version| !version.supersedes.is_empty());
+        let replaces_rows = self.versions.iter().any(|it| !it.supersedes.is_empty() || !it.takes_over.is_empty());
         let mut files = self.scan.sources.iter().flat_map(|source| std::iter::once(&source.file).chain(&source.merged));
         has_deleted_since && replaces_rows || files.any(|file| is_loaded_since(&file.uri))
     }

@@ -12,7 +12,7 @@ use table::Schema;
 
 use super::merge::{self, Merger};
 use super::rerun::{Decision, Finding, PlannedFile, Rerun};
-use super::{GridWork, NewVersion, STAGING_PREFIX, copies, overlaps, tasks};
+use super::{GridWork, NewVersion, STAGING_PREFIX, copies, overlaps, periods, tasks};
 use crate::job::{Cut, Job, Planner, RELEASE, Task};
 use crate::log::{Layout, Snapshot, Source};
 use crate::output::{Incoming, PartLayout, Table};
@@ -58,6 +58,7 @@ impl Planner for GridPlanner<'_> {
         let mut request = self.request.clone();
         request.selection.variables.sort();
         request.selection.variables.dedup();
+        periods::check_table(table.snapshot(), &request)?;
         let note = table.backend.adapt(&mut request.selection);
         let resumable_as = match request.import_time {
             ImportTime::Scheduled(_) => None,
@@ -68,11 +69,16 @@ impl Planner for GridPlanner<'_> {
         request.selection.conventions = self.conventions_for(table)?;
         let resumed = resumable_as.map(|request| self.find_interrupted(table, request)).transpose()?.flatten();
 
-        let Examined { builder, versions, touched, copies, skipped_copies } =
+        let Examined { builder, mut versions, touched, copies, skipped_copies } =
             self.examine_files(table, &request, resumed, observer)?;
-        let Headers { scan, mut summary, variables } = builder.finish();
-        report_copies(&skipped_copies, &mut summary);
-        summary.notes.extend(overlaps::notes(&scan, &versions, table.snapshot()));
+        let mut headers = builder.finish();
+        report_copies(&skipped_copies, &mut headers.summary);
+        if !headers.scan.has_periods() {
+            headers.summary.notes.extend(overlaps::notes(&headers.scan, &versions, table.snapshot()));
+        } else if !versions.is_empty() {
+            periods::plan(&mut headers, &mut versions, &copies, table.snapshot(), &request, self.is_tolerant)?;
+        }
+        let Headers { scan, mut summary, variables } = headers;
 
         let files = scan.sources.iter().map(|source| (source.file.uri.as_str(), source.times)).collect();
         let layout = table.prepare(&Incoming { schema: &scan.schema, files, layout: &request.layout })?;
@@ -184,7 +190,7 @@ impl GridPlanner<'_> {
         let among_new_files = copies::take_out_copies(&mut examined.builder.headers, &mut examined.versions);
         examined.builder.headers.summary.files_skipped += among_new_files.len();
         examined.skipped_copies.extend(among_new_files);
-        if request.selection.merge {
+        if request.selection.merge && request.selection.periods.is_off() {
             rerun.loads_again = true;
             self.merge(&rerun, &files, table.snapshot(), fixed_columns, &mut examined)?;
         }
@@ -302,6 +308,7 @@ fn named(tasks: Vec<Vec<SplitRange>>, scan: &GridScan, layout: &PartLayout) -> V
             &source.changes,
             &source.skipped_times,
             source.fingerprint,
+            source.periods.as_ref().map(|periods| periods.digest),
             &range.splits,
         ))
     };

@@ -49,7 +49,11 @@ impl Tally {
             }
         }
 
-        tally.summary.notes.extend(tally.note_on_empty_columns(work));
+        if work.scan.has_periods() {
+            tally.parts.retain(|part| part.rows > 0);
+        } else {
+            tally.summary.notes.extend(tally.note_on_empty_columns(work));
+        }
         if work.joins_tiny_parts {
             tally.parts.sort_by_key(|part| part.partition);
             tally.parts = join_tiny_parts(&tally.parts, staging)?;

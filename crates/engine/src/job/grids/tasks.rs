@@ -143,6 +143,9 @@ mod tests {
             merged: Vec::new(),
             changes: Default::default(),
             row_keys: Default::default(),
+            periods: None,
+            cubes: Default::default(),
+            valid_times: None,
             longitude_ranges: Default::default(),
         };
         let tasks = cut(&files.iter().map(source).collect::<Vec<_>>(), how, &PartLayout::of(&Default::default()));

@@ -28,7 +28,7 @@ impl Headers {
         observer: Observer,
         visit: impl Fn(&FileMeta, &Arc<OpenFile>) -> grids::Result<()> + Sync,
     ) -> Result<Self> {
-        files.selection.labels.check()?;
+        files.selection.check()?;
         let mut builder = ScanBuilder::new(listing, files.clone(), None, Schema::default(), observer)?;
         let examine = |file: &FileMeta| {
             let opened = files.open(file)?;
@@ -46,11 +46,16 @@ impl Headers {
             }
         };
         read_headers(&listing.files, &files, observer, |_| false, examine, accept)?;
-        if files.selection.merge {
+        if files.selection.merge && files.selection.periods.is_off() {
             builder.merge_sources()?;
         }
         builder.check_selection()?;
-        Ok(builder.finish())
+
+        let mut headers = builder.finish();
+        if headers.scan.has_periods() {
+            headers.combine_along_time()?;
+        }
+        Ok(headers)
     }
 
     /// Takes sources out of the scan. They must have no column that the others lack.
@@ -110,7 +115,15 @@ impl<'a> ScanBuilder<'a> {
         let first_schema = schema.clone();
         let conventions = files.selection.conventions.clone();
         let headers = Headers {
-            scan: GridScan { files, import_time, schema, conventions, sources: Vec::new() },
+            scan: GridScan {
+                files,
+                import_time,
+                schema,
+                conventions,
+                sources: Vec::new(),
+                earlier_files: Vec::new(),
+                open_inputs: Default::default(),
+            },
             summary: Summary { import_time, ..Summary::default() },
             variables: BTreeMap::new(),
         };
@@ -251,6 +264,16 @@ impl<'a> ScanBuilder<'a> {
             return Err(Error::Selection(format!("no input has {}", suggestions::unknown_variables(&unknown, &known))));
         }
         self.check_converted_columns()?;
+        let is_unknown =
+            |name: &&String| !scan.sources.is_empty() && scan.schema.columns().iter().all(|it| it.name != **name);
+        let unknown: Vec<_> = scan.files.selection.periods.accumulations.keys().filter(is_unknown).cloned().collect();
+        if !unknown.is_empty() {
+            let known: Vec<_> = scan.schema.columns().iter().map(|column| column.name.as_str()).collect();
+            return Err(Error::Selection(format!(
+                "--accumulation: no input has {}",
+                suggestions::unknown_variables(&unknown, &known)
+            )));
+        }
         if scan.sources.is_empty() && summary.files_skipped == 0 && summary.files_outside > 0 {
             let why = summary.outside.first().map(|Notice { uri, message }| format!("; in {uri}, {message}"));
             return Err(Error::Selection(format!("the selection matches no rows{}", why.unwrap_or_default())));

@@ -4,6 +4,7 @@ mod builder;
 mod headers;
 mod merge;
 mod open_files;
+pub(crate) mod periods;
 mod read_ahead;
 mod reader;
 
@@ -12,6 +13,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use grids::columns::{FIRST_STEP, IMPORT_TIME, TIME, URI};
+use grids::periods::Cube;
 use grids::{ColumnChange, Conventions, FileSummary, Fingerprint, LongitudeRange, TimeRanges};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -22,6 +24,7 @@ pub(crate) use self::builder::{Headers, ScanBuilder, Unfit};
 pub(crate) use self::headers::read_headers;
 pub(crate) use self::merge::groups_sharing_keys;
 pub(crate) use self::open_files::{OpenFile, OpenFiles, Purpose};
+use self::periods::{OpenInputs, SourcePeriods};
 use self::reader::GridReader;
 use super::{Reader, Scan, SplitRange};
 use crate::{Error, Notice, Result};
@@ -35,6 +38,11 @@ pub(crate) struct GridScan {
     /// Those of the selection, with the range of longitudes if the files have decided that.
     pub conventions: Conventions,
     pub sources: Vec<GridSource>,
+    /// For each earlier load whose files some periods need, the files with its selection.
+    #[serde(default)]
+    pub earlier_files: Vec<Arc<OpenFiles>>,
+    #[serde(skip)]
+    pub open_inputs: OpenInputs,
 }
 
 /// A version of a file, and how much the selection takes from it. Times are in microseconds since 1970.
@@ -67,6 +75,14 @@ pub(crate) struct GridSource {
     /// See [`FileSummary::row_keys`].
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
     pub row_keys: Box<[u64]>,
+    /// If values are combined along time, its rows are these periods. The figures above are then theirs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub periods: Option<Arc<SourcePeriods>>,
+    /// What those are planned from, and the earliest and the latest valid time in that.
+    #[serde(skip)]
+    pub cubes: Arc<[Cube]>,
+    #[serde(skip)]
+    pub valid_times: Option<(i64, i64)>,
     /// The ranges that its longitudes need, if the table has yet to choose one.
     #[serde(skip)]
     pub longitude_ranges: BTreeSet<LongitudeRange>,
@@ -93,6 +109,9 @@ impl GridSource {
             merged: Vec::new(),
             changes: Arc::default(),
             row_keys: opened.scan.summary().row_keys.iter().copied().collect(),
+            periods: None,
+            cubes: opened.scan.summary().cubes.clone(),
+            valid_times: opened.scan.summary().valid_times,
             longitude_ranges: if is_range_open { opened.scan.longitude_ranges()? } else { BTreeSet::new() },
         })
     }
@@ -112,6 +131,10 @@ impl GridScan {
     /// All splits of a source.
     pub fn whole(&self, source: usize) -> SplitRange {
         SplitRange { source, splits: 0..self.sources[source].splits }
+    }
+
+    pub fn has_periods(&self) -> bool {
+        !self.files.selection.periods.is_off()
     }
 
     pub fn rows(&self) -> u64 {
@@ -153,18 +176,18 @@ impl GridScan {
         if summary.splits == source.splits && summary.rows == source.rows { Ok(opened) } else { Err(changed()) }
     }
 
-    /// What makes the columns of a source those of the table.
-    fn changes<'a>(&self, source: &'a GridSource) -> impl Iterator<Item = Cow<'a, ColumnChange>> + use<'a> {
+    /// What makes the columns of a file those of the table, given the changes that are its `own`.
+    fn changes<'a>(&self, own: &'a [ColumnChange]) -> impl Iterator<Item = Cow<'a, ColumnChange>> + use<'a> {
         // If no file has needed a range so far, this changes only what the samples of longitudes have missed.
         let range = self.conventions.longitude_range.unwrap_or(LongitudeRange::To180);
         let of_longitudes = (!self.conventions.is_legacy).then(|| Cow::Owned(ColumnChange::of_longitudes(range)));
-        source.changes.iter().map(Cow::Borrowed).chain(of_longitudes)
+        own.iter().map(Cow::Borrowed).chain(of_longitudes)
     }
 
     /// The part of `query` that the file can apply to its own columns.
     fn query_for(&self, source: &GridSource, query: &Query) -> Query {
         let mut query = query.clone();
-        for change in self.changes(source) {
+        for change in self.changes(&source.changes) {
             query.filters.retain(|filter| filter.column != change.key && filter.column != change.new_key);
             if let Some(columns) = query.columns.as_mut().filter(|columns| columns.contains(&change.new_key)) {
                 columns.insert(change.key.clone());
@@ -214,11 +237,18 @@ impl Scan for GridScan {
     }
 
     fn read(self: Arc<Self>, ranges: Vec<SplitRange>, query: &Query) -> Reader {
+        if self.has_periods() {
+            return periods::read(self, ranges, query);
+        }
         Box::new(GridReader::new(self, ranges, query.clone()))
     }
 
     fn find_fault(&self, range: &SplitRange, is_suspect: bool) -> Result<Option<Notice>> {
         self.files.cancel.check()?;
+        if let Some(periods) = &self.sources[range.source].periods {
+            periods::check_unchanged(periods)?;
+            return self.check_unchanged(range.source).map(|()| None).map_err(Error::into_damage);
+        }
         match self.check(range, is_suspect) {
             Ok(()) => Ok(None),
             Err(Error::Rejected(notice)) => Ok(Some(notice)),
@@ -231,11 +261,14 @@ impl Scan for GridScan {
     }
 
     fn prefetch(&self, ranges: &[SplitRange]) {
-        reader::prefetch(self, ranges);
+        if !self.has_periods() {
+            reader::prefetch(self, ranges);
+        }
     }
 
     fn close(&self, source: usize) {
-        let GridSource { file, merged, .. } = &self.sources[source];
+        let GridSource { file, merged, periods, .. } = &self.sources[source];
+        periods.iter().for_each(|periods| self.open_inputs.close(periods));
         self.files.close(file);
         std::iter::once(file).chain(merged).for_each(|file| self.files.drop_fetched(file));
     }

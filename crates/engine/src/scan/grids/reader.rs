@@ -86,7 +86,7 @@ impl GridReader {
         if let Some(split) = current.range.splits.next() {
             self.read_ahead.advance();
             let mut batch = file_scan.read(split).map_err(|cause| Error::reading(&source.file.uri, cause))?;
-            for change in self.scan.changes(source) {
+            for change in self.scan.changes(&source.changes) {
                 change.apply(&mut batch).map_err(|cause| Error::reading(&source.file.uri, cause))?;
             }
             self.scan.add_provenance(source, &mut batch);

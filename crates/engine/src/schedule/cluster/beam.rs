@@ -55,6 +55,9 @@ impl Beam {
         if let Some(grid_file) = &load.selection.grid_file {
             self.check_reachable(grid_file)?;
         }
+        for path in load.selection.regions.iter().flat_map(grids::Regions::paths) {
+            self.check_reachable(path)?;
+        }
 
         self.check_platform()?;
         self.check_python()

@@ -12,6 +12,7 @@ use crate::job::grids::{GridWork, ImportTime, STAGING_PREFIX};
 use crate::job::{self, Cut, Finished, Planner, Work};
 use crate::output::Table;
 use crate::scan::grids::Purpose;
+use crate::schedule::batch::set_aside;
 use crate::schedule::threads::run_job;
 use crate::{Error, Event, Notice, Observer, Result, Summary, upkeep};
 
@@ -149,7 +150,20 @@ impl<'a> Window<'a> {
             planned => planned?,
         };
         let staging = job.own_staging(&self.table);
-        self.done.jobs.push(run_job(job, staging, self.stream.writers.get(), self.observer)?);
+        match run_job(job, staging.clone(), self.stream.writers.get(), self.observer) {
+            Err(Error::Damaged(notice)) => {
+                staging.clear()?;
+                self.refuse(&notice.uri, notice.message.clone());
+                let mut rest = Listing {
+                    files: listing.files.clone(),
+                    unreadable: listing.unreadable.clone(),
+                    ..Listing::default()
+                };
+                set_aside(notice, &mut rest)?;
+                return self.run(&rest);
+            }
+            finished => self.done.jobs.push(finished?),
+        }
         Ok(())
     }
 

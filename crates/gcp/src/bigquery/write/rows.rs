@@ -32,6 +32,7 @@ fn sent_as(stored: &DataType) -> ColumnType {
     match stored {
         DataType::Utf8 | DataType::Binary => ColumnType::Text,
         DataType::Timestamp(..) => ColumnType::Timestamp,
+        DataType::Date32 => ColumnType::Date,
         _ if stored.is_floating() => ColumnType::Float64,
         _ => ColumnType::Int64,
     }

@@ -19,6 +19,7 @@ use store::FileMeta;
 use self::earlier::Earlier;
 use self::selections::{FileComparer, Selections};
 use self::versions::VersionFinder;
+pub(super) use self::versions::has_content_of;
 use super::{ImportTime, NewVersion, Request, Superseded, copies, overlaps};
 use crate::log::{Origin, Snapshot, Source, SourceTimes, Version};
 use crate::scan::grids::{GridSource, OpenFile, OpenFiles, Purpose};
@@ -254,6 +255,7 @@ impl<'a> Rerun<'a> {
             times: SourceTimes::of(&summary),
             variables: overlaps::bloom_filter_of(&summary.fields),
             supersedes: Vec::new(),
+            takes_over: Vec::new(),
             copies: Vec::new(),
             merged: Vec::new(),
         };

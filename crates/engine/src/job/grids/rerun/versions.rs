@@ -293,7 +293,11 @@ fn by_selection(mut versions: Vec<Version>) -> Vec<Vec<Version>> {
     versions.chunk_by(|a, b| key(a) == key(b)).map(<[_]>::to_vec).collect()
 }
 
-fn has_content_of(known: &Source, file: &FileMeta, content: impl FnOnce() -> io::Result<Content>) -> io::Result<bool> {
+pub(crate) fn has_content_of(
+    known: &Source,
+    file: &FileMeta,
+    content: impl FnOnce() -> io::Result<Content>,
+) -> io::Result<bool> {
     // A Zarr store in a bucket has neither a size nor an etag.
     if known.file.size != file.size || file.is_zarr && file.is_remote() {
         return Ok(false);

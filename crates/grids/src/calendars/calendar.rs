@@ -1,10 +1,10 @@
 //! The calendars of CF section 4.4.
 
-use super::attributes::Attributes;
+use serde::{Deserialize, Serialize};
 
 /// A year, a month and a day. Year 0 is the one before year 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Date {
+pub(crate) struct Date {
     pub year: i64,
     pub month: u8,
     pub day: u8,
@@ -19,10 +19,12 @@ impl Date {
 /// The day after 4 October 1582 in the standard calendar.
 const GREGORIAN_REFORM: Date = Date::new(1582, 10, 15);
 /// The day number of that date.
-pub(super) const REFORM_DAY: i64 = -141_427;
+pub(crate) const REFORM_DAY: i64 = -141_427;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Calendar {
+/// How days make months and years.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "CF describes them")]
+pub enum Calendar {
     /// Julian until the Gregorian reform.
     Standard,
     Proleptic,
@@ -33,13 +35,8 @@ pub(super) enum Calendar {
 }
 
 impl Calendar {
-    /// The calendar that the attributes of a time name. GFDL's models use `calendar_type`.
-    pub fn of(attributes: &Attributes) -> Option<Self> {
-        Self::named(attributes.first_text(&["calendar", "calendar_type"]).unwrap_or_default())
-    }
-
     /// Letter case and punctuation do not matter.
-    fn named(name: &str) -> Option<Self> {
+    pub(crate) fn named(name: &str) -> Option<Self> {
         let letters: String = name.chars().filter(char::is_ascii_alphanumeric).collect();
         let letters = letters.to_ascii_lowercase();
         Some(match letters.strip_suffix("calendar").unwrap_or(&letters) {
@@ -54,12 +51,12 @@ impl Calendar {
     }
 
     /// Whether its recent dates are the ones in use.
-    pub fn is_real(self) -> bool {
+    pub(crate) fn is_real(self) -> bool {
         matches!(self, Self::Standard | Self::Proleptic)
     }
 
     /// The number of a day, counted so that real calendars agree and 1970-01-01 is 0; `None` if there is no such day.
-    pub fn day_number(self, date: Date) -> Option<i64> {
+    pub(crate) fn day_number(self, date: Date) -> Option<i64> {
         let calendar = self.in_force(date >= GREGORIAN_REFORM);
         let earlier_months = 1..date.month.min(12);
         let days_before: i64 = earlier_months.map(|month| i64::from(calendar.month_length(date.year, month))).sum();
@@ -70,7 +67,7 @@ impl Calendar {
     }
 
     /// The inverse of [`day_number`](Self::day_number).
-    pub fn date(self, number: i64) -> Date {
+    pub(crate) fn date(self, number: i64) -> Date {
         let calendar = self.in_force(number >= REFORM_DAY);
         let mean_year = (calendar.year_start(400) - calendar.year_start(0)) as f64 / 400.0;
         let guess = ((number - calendar.year_start(0)) as f64 / mean_year).floor() as i64;
@@ -86,11 +83,11 @@ impl Calendar {
     }
 
     /// The date, or the last of its month if that has no such day.
-    pub fn clamp_to_month(self, date: Date) -> Date {
+    pub(crate) fn clamp_to_month(self, date: Date) -> Date {
         Date { day: date.day.min(self.month_length(date.year, date.month)), ..date }
     }
 
-    pub fn month_length(self, year: i64, month: u8) -> u8 {
+    pub(crate) fn month_length(self, year: i64, month: u8) -> u8 {
         match month {
             _ if self == Self::Days360 => 30,
             // The other months have 337 days together.

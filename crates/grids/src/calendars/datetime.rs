@@ -2,14 +2,14 @@
 
 use super::calendar::{Calendar, Date, REFORM_DAY};
 
-pub(super) const SECOND_MICROS: i64 = 1_000_000;
-pub(super) const DAY_MICROS: i64 = 86_400 * SECOND_MICROS;
+pub(crate) const SECOND_MICROS: i64 = 1_000_000;
+pub(crate) const DAY_MICROS: i64 = 86_400 * SECOND_MICROS;
 /// The day number of 31 December 9999.
 const LAST_DAY: i64 = 2_932_896;
 
 /// What cftime calls a `datetime`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct CfDatetime {
+pub(crate) struct CfDatetime {
     calendar: Calendar,
     /// Its [`Calendar::day_number`].
     day: i64,
@@ -39,6 +39,11 @@ impl CfDatetime {
             return None;
         }
         Some(Calendar::Proleptic.day_number(date)? * DAY_MICROS + self.micros_of_day)
+    }
+
+    /// Microseconds since 1970 in its own calendar, if it is within 100,000 years of that.
+    pub fn calendar_micros(self) -> Option<i64> {
+        (self.day.abs() < 36_600_000).then(|| self.day * DAY_MICROS + self.micros_of_day)
     }
 
     /// What to compare with a range of dates. A day that only a model has counts as the last of its month,
@@ -98,7 +103,7 @@ pub fn nearest_time_of_label(label: &str) -> Option<i64> {
 }
 
 /// Reads `1992-10-8 15:15:42.5 -6:00` and its shorter forms, as microseconds since day 0 in UTC.
-pub(super) fn parse_micros(text: &str, calendar: Calendar) -> Option<i128> {
+pub(crate) fn parse_micros(text: &str, calendar: Calendar) -> Option<i128> {
     let mut text = text.trim().to_ascii_lowercase();
     // Unidata's decoders write `1995 03 18 09:45 UTC`.
     if matches!(text.as_bytes(), [b'1' | b'2', _, _, _, b' ', _, _, b' ', _, _, ..]) {
