@@ -127,6 +127,6 @@ def test_each_rainfall_table_has_a_view(out):
 
 
 def test_what_is_lacking_is_named(out):
-    assert "not a folder with tables" in run([BINARY, "sql", out], FAILED).stderr
+    assert "no file matches" in run([BINARY, "sql", out], FAILED).stderr
     load(ROOT / "samples", out)
     assert "pip install duckdb-cli" in run([BINARY, "sql", out], FAILED, env={"PATH": "/nowhere"}).stderr

@@ -9,11 +9,13 @@
 //! - `output` turns the engine's events and summaries into progress, reports, logs and metrics. Results go to standard
 //!   output, and all else goes to standard error.
 //!
-//! [`main`] returns its status and does not exit, so that another program can call it. The one exception is `sql`,
-//! which replaces the process with DuckDB.
+//! [`embed`] lets the Python package use the same flags and reports. [`main`] returns its status and does not exit,
+//! so that another program can call it. The one exception is `sql`, which replaces the process with DuckDB.
 
 mod commands;
+pub mod embed;
 mod flags;
+mod installation;
 mod output;
 mod status;
 

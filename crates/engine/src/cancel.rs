@@ -17,7 +17,8 @@ impl Cancel {
         self.0.store(true, Relaxed);
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    /// Fails once the switch has been thrown.
+    pub fn check(&self) -> Result<()> {
         if self.0.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
     }
 }

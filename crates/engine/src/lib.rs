@@ -16,6 +16,7 @@
 //! | `load` | Holds the settings of a load |
 //! | `schedule` | Decides who runs the tasks of a job: threads, a stream or a cluster |
 //! | `inspect` | Shows files and outputs without changing them |
+//! | `read` | Gives the rows of files as Arrow, and finds what a query needs of them |
 
 mod cancel;
 mod error;
@@ -27,6 +28,7 @@ mod load;
 mod log;
 mod output;
 mod paths;
+mod read;
 mod scan;
 mod schedule;
 mod suggestions;
@@ -45,9 +47,8 @@ pub use grids::{
     Area, Conventions, Dates, Geometry, GribLayout, GridExtent, Interpolation, InvalidOption, Labels, Level,
     LongitudeRange, NumberRange, PathPattern, ReadOptions, Regions, Selection, Site, TimeAxis, Winds, parse_time,
 };
-pub use inspect::batches::{Batches, rainfall_batches};
 pub use inspect::dry_run::Preview;
-pub use inspect::files::{Coordinate, Inspection, Variable, inspect};
+pub use inspect::files::{Coordinate, Inspection, Variable, inspect, inspect_until};
 pub use inspect::loaded::{Loaded, LoadedTable, PastLoad, TableSize};
 pub use inspect::map::{FieldSummary, MapSummary, draw_field, draw_map};
 pub use jiff::Timestamp;
@@ -56,6 +57,7 @@ pub use log::{Layout, ParquetEncoding, Partitioning};
 pub use map::Choice as FieldChoice;
 pub use output::{BigQueryTable, Output};
 pub use rainfall::Kind as RainfallKind;
+pub use read::{Batches, Condition, GridFiles, Read, Wanted, rainfall_batches};
 pub use schedule::cluster::beam::Beam;
 pub use schedule::cluster::slurm::{Resources, Slurm, Submitted};
 pub use schedule::cluster::{Merged, Outcome, Plan};
@@ -63,5 +65,5 @@ pub use schedule::cluster::{Merged, Outcome, Plan};
 pub use schedule::stream::notifications::read_notification;
 pub use schedule::stream::{Arrivals, Stream};
 pub use summary::{Notice, RainfallSummary, Summary};
-pub use table::{ColumnType, Field, NamedField, Role, Schema, Value};
+pub use table::{ColumnType, Field, NamedField, Role, Schema, TextLayout, Value};
 pub use upkeep::{Compact, CompactSummary, Delete, DeleteSummary};

@@ -5,10 +5,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::Result;
 
-/// Runs `work` in a pool of `count` threads, or of one for each core.
+/// A pool of `count` threads, or of one for each core. No work uses Rayon's global pool, which a fork would break.
+pub(crate) fn pool(count: Option<NonZeroUsize>) -> Result<rayon::ThreadPool> {
+    Ok(rayon::ThreadPoolBuilder::new().num_threads(count.map_or(0, NonZeroUsize::get)).build()?)
+}
+
+/// Runs `work` in such a pool.
 pub(crate) fn in_pool<T: Send>(count: Option<NonZeroUsize>, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(count.map_or(0, NonZeroUsize::get)).build()?;
-    pool.install(work)
+    pool(count)?.install(work)
 }
 
 /// Runs parallel `work` in the current pool, or in a much larger one if it mostly `waits` for the network.

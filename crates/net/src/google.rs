@@ -20,7 +20,7 @@ const METADATA_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The headers that authorize a request; `None` if this machine has no credentials.
 pub async fn authorization() -> Result<Option<HeaderMap>> {
-    static CREDENTIALS: OnceCell<Option<Credentials>> = OnceCell::const_new();
+    static CREDENTIALS: crate::PerProcess<OnceCell<Option<Credentials>>> = crate::PerProcess::new(OnceCell::new);
     let Some(credentials) = CREDENTIALS.get_or_try_init(find_credentials).await? else { return Ok(None) };
     match credentials.headers(Default::default()).await {
         Ok(CacheableResource::New { data, .. }) => Ok(Some(data)),

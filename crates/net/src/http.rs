@@ -1,8 +1,8 @@
 //! The one HTTP client, and the settings that other clients take from it.
 
-use std::sync::LazyLock;
 use std::time::Duration;
 
+use crate::PerProcess;
 use crate::error::Result;
 
 /// How this program names itself to servers.
@@ -14,7 +14,7 @@ pub const READ_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The shared HTTP client.
 pub fn http() -> Result<&'static reqwest::Client> {
-    static CLIENT: LazyLock<Result<reqwest::Client>> = LazyLock::new(build_client);
+    static CLIENT: PerProcess<Result<reqwest::Client>> = PerProcess::new(build_client);
     CLIENT.as_ref().map_err(Clone::clone)
 }
 

@@ -11,6 +11,7 @@
 mod error;
 pub mod google;
 mod http;
+mod per_process;
 mod retry;
 mod runtime;
 mod secrets;
@@ -18,6 +19,7 @@ mod serve;
 
 pub use error::{Error, ErrorKind, Result};
 pub use http::{CONNECT_TIMEOUT, READ_TIMEOUT, USER_AGENT, emulator, http};
+pub use per_process::PerProcess;
 pub use retry::{retry, retry_timeout};
 pub use runtime::{Pending, start, wait};
 pub use secrets::{with_escaped_password, without_secrets};

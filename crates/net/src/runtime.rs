@@ -1,15 +1,15 @@
 //! The threads on which requests run. They start with the first request.
 
-use std::sync::LazyLock;
-
 use futures::FutureExt;
 use futures::future::{RemoteHandle, Shared};
 use tokio::runtime::{Builder, Runtime};
 
+use crate::PerProcess;
+
 /// TLS takes about one core for each gigabyte a second.
 const MAX_THREADS: usize = 8;
 
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+static RUNTIME: PerProcess<Runtime> = PerProcess::new(|| {
     let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
     Builder::new_multi_thread().worker_threads(threads).enable_all().build().expect("the system can start threads")
 });

@@ -11,7 +11,7 @@ use std::{env, io};
 use bytes::Bytes;
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
-use net::{Error, ErrorKind, Result};
+use net::{Error, ErrorKind, PerProcess, Result};
 
 use crate::file_range::FileRange;
 
@@ -23,6 +23,7 @@ pub(crate) const HEADER_BYTES: u64 = 64 << 10;
 const MAX_KEPT_BYTES: u64 = 64 << 30;
 
 /// Headers are kept for longer than data, so they have files to themselves.
+#[derive(Default)]
 struct Spool {
     data_files: Vec<SpoolFile>,
     header_files: Vec<SpoolFile>,
@@ -41,7 +42,8 @@ impl SpoolFile {
 }
 
 fn spool() -> MutexGuard<'static, Spool> {
-    static SPOOL: Mutex<Spool> = Mutex::new(Spool { data_files: Vec::new(), header_files: Vec::new() });
+    // A forked process must not write into the files that its parent still fills.
+    static SPOOL: PerProcess<Mutex<Spool>> = PerProcess::new(Mutex::default);
     SPOOL.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -225,7 +225,7 @@ impl ColumnSource {
     }
 
     /// Whether its batch will hold a value for each row in memory.
-    fn holds_each_row(&self) -> bool {
+    pub(crate) fn holds_each_row(&self) -> bool {
         match self {
             Self::Ready(Column::Pattern(_)) | Self::Shared { .. } | Self::SharedByRows { .. } => false,
             Self::Ready(_) | Self::Deferred(_) => true,

@@ -7,6 +7,7 @@ use arrow_array::types::UInt16Type;
 use arrow_array::{
     Array, ArrayRef, Float64Array, Int64Array, StringArray, TimestampMicrosecondArray, UInt16Array, UInt32Array,
 };
+use arrow_buffer::ArrowNativeType;
 use arrow_select::take::take;
 
 use crate::Result;
@@ -163,8 +164,28 @@ impl Pattern {
         if self.repeat == 1 && self.values.len() == rows {
             return Ok(self.values.clone());
         }
+        match self.values.data_type().primitive_width() {
+            Some(4) if self.values.null_count() == 0 => return self.expand_numbers::<u32>(rows),
+            Some(8) if self.values.null_count() == 0 => return self.expand_numbers::<u64>(rows),
+            _ => {}
+        }
         let indices = self.runs(rows).flat_map(|run| std::iter::repeat_n(run.index as u32, run.rows));
         Ok(take(&self.values, &UInt32Array::from_iter_values(indices), None)?)
+    }
+
+    /// Fills one period, and copies that. `T` is any type that has the width of the values.
+    fn expand_numbers<T: ArrowNativeType>(&self, rows: usize) -> Result<ArrayRef> {
+        let data = self.values.to_data();
+        let values = data.buffer::<T>(0);
+        let mut expanded = Vec::with_capacity(rows);
+        for run in self.runs(if self.is_constant() { rows } else { self.period().min(rows) }) {
+            expanded.resize(expanded.len() + run.rows, values[run.index]);
+        }
+        while expanded.len() < rows {
+            expanded.extend_from_within(..self.period().min(rows - expanded.len()));
+        }
+        let builder = data.clone().into_builder().offset(0).len(rows).nulls(None).buffers(vec![expanded.into()]);
+        Ok(arrow_array::make_array(builder.build()?))
     }
 }
 

@@ -6,7 +6,7 @@
 //! - A [`Column`] holds values in the form in which they are known. Flattening a grid mostly repeats its
 //!   coordinates, so the forms are a repeating [`Pattern`], [`Packed`] integers, and a plain Arrow array.
 //! - The [`Writer`] turns each of those forms into Parquet pages without expanding it first.
-//!   [`Batch::into_record_batches`] expands them for Arrow, and the [`ParquetReader`] reads a Parquet file back.
+//!   The [`Expander`] expands them for Arrow, and the [`ParquetReader`] reads a Parquet file back.
 //! - The [`Tiler`] regroups rows by place, `csv` writes them as text, and [`delta`] describes files to Delta Lake.
 //!
 //! On the way to a file, `writer` gathers batches into row groups, `row_group` collects what they hold of each column,
@@ -48,6 +48,7 @@ pub use file::{FileLayout, ParquetFile};
 pub use query::{Filter, Query};
 pub use read_at::ReadAt;
 pub use reader::{ColumnStatistics, ParquetReader};
+pub use record_batches::{Expander, TextLayout};
 pub use schema::{Field, MAX_COLUMNS, NamedField, Role, Schema, SchemaError, column_name};
 pub use tiles::Tiler;
 pub use value::Value;

@@ -29,6 +29,11 @@ pub struct Filter {
 }
 
 impl Query {
+    /// Whether it has neither a projection nor filters.
+    pub fn wants_everything(&self) -> bool {
+        self.columns.is_none() && self.filters.is_empty()
+    }
+
     /// Whether the column with this key is to be read.
     pub fn wants(&self, key: &str) -> bool {
         self.columns.as_ref().is_none_or(|columns| columns.contains(key))

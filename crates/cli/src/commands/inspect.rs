@@ -1,25 +1,34 @@
 //! The command `inspect`, which shows what gridded files or an output hold.
 
-use engine::{Loaded, Result};
+use engine::{Cancel, Loaded, Observer, Result};
 
+use crate::embed::Report;
 use crate::flags::InspectFlags;
 use crate::output::progress::Progress;
 use crate::output::{stdio, tables};
 use crate::status::Status;
 
 pub fn run(flags: &InspectFlags) -> Result<Status> {
-    let Some(loaded) = find_output(&flags.uris)? else { return inspect_files(flags) };
-
+    let progress = Progress::quiet();
+    let (report, status) = inspect(flags, Cancel::default(), &|event| progress.observe(event))?;
     if flags.json {
-        stdio::print_json(&loaded);
+        stdio::print_json(&report.json);
     } else {
-        stdio::print_lines(tables::loaded(&loaded));
+        stdio::print_lines(report.lines);
     }
-    Ok(Status::Success)
+    Ok(status)
+}
+
+pub fn inspect(flags: &InspectFlags, cancel: Cancel, observer: Observer) -> Result<(Report, Status)> {
+    if let Some(loaded) = find_output(&flags.uris)? {
+        return Ok((Report::new(&loaded, tables::loaded(&loaded)), Status::Success));
+    }
+    let inspection = engine::inspect_until(&flags.uris, &flags.to_read_options()?, cancel, observer)?;
+    Ok((Report::new(&inspection, tables::inspection(&inspection)), Status::of_finished(&inspection.rejected)))
 }
 
 /// What the output holds, if the only URI is a folder or a Parquet file that loads have written.
-fn find_output(uris: &[String]) -> Result<Option<Loaded>> {
+pub fn find_output(uris: &[String]) -> Result<Option<Loaded>> {
     let [uri] = uris else { return Ok(None) };
 
     match Loaded::find(&store::local_path(uri)) {
@@ -27,17 +36,4 @@ fn find_output(uris: &[String]) -> Result<Option<Loaded>> {
         Err(_) if store::is_remote(uri) => Ok(None),
         result => result,
     }
-}
-
-fn inspect_files(flags: &InspectFlags) -> Result<Status> {
-    let options = flags.to_read_options()?;
-    let progress = Progress::quiet();
-    let inspection = engine::inspect(&flags.uris, &options, &|event| progress.observe(event))?;
-
-    if flags.json {
-        stdio::print_json(&inspection);
-    } else {
-        stdio::print_lines(tables::inspection(&inspection));
-    }
-    Ok(Status::of_finished(&inspection.rejected))
 }

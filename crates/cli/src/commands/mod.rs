@@ -3,7 +3,7 @@
 mod compact;
 mod completions;
 mod delete;
-mod inspect;
+pub mod inspect;
 mod load;
 mod map;
 mod plan;

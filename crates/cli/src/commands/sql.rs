@@ -1,23 +1,68 @@
-//! The command `sql`, which starts DuckDB with views of an output's tables.
+//! The command `sql`, which starts DuckDB with views of an output's tables, or of gridded files.
 
 use std::io::{self, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use engine::{Error, Loaded, Result};
+use engine::{Error, Loaded, Result, Schema, Wanted};
+use rustix::io::{FdFlags, fcntl_setfd};
 use tempfile::NamedTempFile;
 
+use super::inspect::find_output;
 use crate::flags::SqlFlags;
-use crate::output::stdio;
+use crate::installation;
+use crate::output::progress::Progress;
+use crate::output::{report, stdio};
 use crate::status::Status;
 
 /// Linux refuses an argument of more than 128 KiB.
 const MAX_ARGUMENT_BYTES: usize = 100_000;
 
-/// Replaces this process with DuckDB, unless a temporary file must be removed afterwards.
 pub fn run(flags: &SqlFlags) -> Result<Status> {
-    let loaded = Loaded::open(&store::local_path(&flags.dataset))?;
+    match find_output(std::slice::from_ref(&flags.dataset))?.filter(|loaded| !loaded.tables.is_empty()) {
+        Some(loaded) => query_loaded(&loaded, flags),
+        None => query_files(flags),
+    }
+}
+
+/// DuckDB's program can call no reader of ours, so what the query needs goes through a temporary file.
+fn query_files(flags: &SqlFlags) -> Result<Status> {
+    let progress = Progress::on_a_terminal();
+    let files = flags.to_read()?.open(&|event| progress.observe(event))?;
+    let summary = files.summary();
+    if summary.files_loaded == 0 {
+        return Err(Error::Selection(format!("{} has no file that can be read", flags.dataset)));
+    }
+    let wanted = flags.query.as_ref().map(|query| wanted_by(query, &summary.schema)).transpose()?.unwrap_or_default();
+
+    // The file has no name, so it goes however this process ends. DuckDB inherits its descriptor.
+    let failed = |cause: io::Error| Error::Runner(format!("cannot make a temporary file for the rows: {cause}"));
+    let file = tempfile::tempfile().map_err(failed)?;
+    fcntl_setfd(&file, FdFlags::empty()).map_err(|cause| failed(cause.into()))?;
+    let damaged = files.write_parquet(&wanted, &file, &|event| progress.observe(event))?;
+    drop(progress);
+    report::remarks(summary).iter().for_each(|line| stdio::eprint_line(line));
+
+    let rows = format!("read_parquet('/dev/fd/{}', hive_partitioning = false)", file.as_raw_fd());
+    let mut duckdb = duckdb_command(flags, format!("SET TimeZone = 'UTC'; CREATE VIEW weather AS FROM {rows};"));
+    if summary.rejected.is_empty() && damaged.is_empty() {
+        return Err(cannot_run(duckdb.exec()));
+    }
+    Ok(if duckdb.status().map_err(cannot_run)?.success() { Status::SomeRejected } else { Status::Failed })
+}
+
+fn wanted_by(query: &str, table: &Schema) -> Result<Wanted> {
+    let mut duckdb = Command::new(duckdb_program());
+    duckdb.args(["-init", "/dev/null", "-list", "-noheader", "-c"]).arg(Wanted::statement_for_syntax_tree(query));
+    let output = duckdb.output().map_err(cannot_run)?;
+    Ok(Wanted::of_syntax_tree(&String::from_utf8_lossy(&output.stdout), table))
+}
+
+/// Replaces this process with DuckDB, unless a temporary file must be removed afterwards.
+fn query_loaded(loaded: &Loaded, flags: &SqlFlags) -> Result<Status> {
+    flags.check_for_loaded_table()?;
     // A shell or a notebook may outlive the parts that the table has now.
     let statements = if flags.query.is_some() { loaded.snapshot_views() } else { loaded.views() };
     let views = statements.join("\n");
@@ -37,9 +82,13 @@ pub fn run(flags: &SqlFlags) -> Result<Status> {
             Err(cause) => cause,
         }
     };
-    Err(Error::Runner(format!(
+    Err(cannot_run(cause))
+}
+
+fn cannot_run(cause: io::Error) -> Error {
+    Error::Runner(format!(
         "cannot run duckdb: {cause}; install it with `pip install duckdb-cli` or from https://duckdb.org/install"
-    )))
+    ))
 }
 
 /// DuckDB runs the `setup` before the query.
@@ -60,7 +109,7 @@ fn stored(statements: &str) -> io::Result<NamedTempFile> {
 
 /// The DuckDB beside this program, where a wheel's extra puts it, or else the one on the `PATH`.
 fn duckdb_program() -> PathBuf {
-    match std::env::current_exe().map(|program| program.with_file_name("duckdb")) {
+    match installation::command().map(|program| program.with_file_name("duckdb")) {
         Ok(beside) if beside.is_file() => beside,
         _ => PathBuf::from("duckdb"),
     }

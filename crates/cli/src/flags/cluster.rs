@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use engine::{Beam, Error, Resources, Result, Slurm};
 
 use super::rewrite::is_beam_runner;
+use crate::installation;
 
 const DEFAULT_SHARDS: NonZeroUsize = NonZeroUsize::new(100).expect("it is not 0");
 
@@ -113,7 +114,7 @@ impl ClusterFlags {
 
     fn to_beam(&self, runner: &str) -> Beam {
         let mut beam = Beam::new(runner);
-        beam.program = self.worker_binary.clone();
+        beam.program = self.worker_binary.clone().or_else(installation::python_module);
         beam.python = self.python.clone();
         beam.options = self.pipeline_options.clone();
         beam
@@ -122,7 +123,7 @@ impl ClusterFlags {
     fn to_slurm(&self) -> Result<Slurm> {
         let program = match &self.worker_binary {
             Some(path) => std::path::absolute(path),
-            None => std::env::current_exe(),
+            None => installation::command(),
         };
 
         let mut slurm = Slurm::default();

@@ -24,9 +24,9 @@ pub enum Command {
     /// Shows what gridded files hold, or the tables and loads of an output
     Inspect(InspectFlags),
 
-    /// Queries an output with DuckDB
+    /// Queries gridded files or an output with DuckDB
     #[command(after_help = "Example:\n  weather-mv sql out 'SELECT time, avg(t2m) FROM weather GROUP BY 1' -- -csv")]
-    Sql(SqlFlags),
+    Sql(Box<SqlFlags>),
 
     /// Draws a variable or the stations of an output on a map that works offline
     #[command(

@@ -24,12 +24,17 @@ pub struct CommonFlags {
 impl CommonFlags {
     /// `None` means one thread for each core.
     pub fn threads(&self) -> Option<NonZeroUsize> {
-        self.direct_num_workers.and_then(NonZeroUsize::new).or_else(cores_granted_by_slurm)
+        threads(self.direct_num_workers)
     }
 
     pub fn console(&self) -> Console {
         Console { is_quiet: self.log_level < 2, is_json: self.json }
     }
+}
+
+/// What `--direct_num_workers` asks for. `None` means one thread for each core.
+pub fn threads(asked: Option<usize>) -> Option<NonZeroUsize> {
+    asked.and_then(NonZeroUsize::new).or_else(cores_granted_by_slurm)
 }
 
 fn cores_granted_by_slurm() -> Option<NonZeroUsize> {

@@ -17,6 +17,7 @@ mod periods;
 mod places;
 mod rainfall;
 mod rewrite;
+mod selection;
 mod shard;
 mod sql;
 mod stream;
@@ -27,7 +28,7 @@ use std::path::Path;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use engine::{Error, Load};
+use engine::Error;
 
 pub use self::cluster::{ClusterFlags, Runner};
 pub use self::command::{Command, command_tree};
@@ -37,6 +38,7 @@ pub use self::inspect::InspectFlags;
 pub use self::load::LoadFlags;
 pub use self::map::MapFlags;
 pub use self::rainfall::RainfallFlags;
+pub use self::selection::ReadFlags;
 pub use self::shard::{MergeFlags, ShardFlags};
 pub use self::sql::SqlFlags;
 
@@ -69,20 +71,17 @@ pub fn parse(mut args: Vec<OsString>) -> Result<Command, clap::Error> {
     Ok(command)
 }
 
-/// The load that the flags of a gridded load describe. They do not start with the name of the program.
-#[cfg_attr(not(test), expect(dead_code, reason = "it is for callers that run the load themselves"))]
-pub fn parse_load(flags: impl IntoIterator<Item = impl Into<OsString>>) -> engine::Result<Load> {
-    let mut args = vec![OsString::from("weather-mv")];
-    args.extend(flags.into_iter().map(Into::into));
+/// Parses a command line that does not start with the name of the program.
+pub fn parse_words(words: impl IntoIterator<Item = impl Into<OsString>>) -> engine::Result<Command> {
+    let args = std::iter::once("weather-mv".into()).chain(words.into_iter().map(Into::into));
+    parse(args.collect()).map_err(usage_error)
+}
 
-    match parse(args) {
-        Ok(Command::Load(flags)) => flags.to_load(),
-        Ok(_) => Err(Error::Usage("these are not the flags of a gridded load".to_owned())),
-        Err(error) => {
-            let message = error.to_string();
-            Err(Error::Usage(message.trim_start_matches("error: ").trim_end().to_owned()))
-        }
-    }
+/// Clap's message, without its advice on how to run the command.
+pub fn usage_error(error: clap::Error) -> Error {
+    let message = error.to_string();
+    let cause = message.split("\n\nUsage:").next().unwrap_or_default().split("\n\nFor more").next().unwrap_or_default();
+    Error::Usage(cause.trim_start_matches("error: ").trim_end().to_owned())
 }
 
 /// Clap's definition of the rainfall load that has this name, or else that of a gridded load.

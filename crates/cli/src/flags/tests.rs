@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Duration;
 
-use engine::{Area, Arrivals, Geometry, GribLayout, Output, ParquetEncoding, Partitioning, RainfallKind};
+use engine::{Load, Area, Arrivals, Geometry, GribLayout, Output, ParquetEncoding, Partitioning, RainfallKind};
 
 use super::*;
 
@@ -179,4 +179,11 @@ fn beam_gets_the_flags_that_a_rainfall_load_lacks() {
 
     assert_eq!(beam.runner, "DataflowRunner");
     assert_eq!(beam.options, ["--project", "p"]);
+}
+
+fn parse_load(flags: Vec<OsString>) -> engine::Result<Load> {
+    match parse_words(flags)? {
+        Command::Load(flags) => flags.to_load(),
+        _ => Err(Error::Usage("these are not the flags of a gridded load".to_owned())),
+    }
 }

@@ -1,6 +1,7 @@
 //! Shows progress on standard error: a bar on a terminal, and an occasional line elsewhere.
 
 use std::collections::HashSet;
+use std::io::IsTerminal;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -20,10 +21,13 @@ pub fn with_progress<T>(console: Console, work: impl FnOnce(Observer) -> T) -> T
     work(&|event| progress.observe(event))
 }
 
+/// Counts the events of some work, and shows how far that has come.
 pub struct Progress {
     /// It is hidden if the progress is quiet, or if standard error is no terminal.
     bar: ProgressBar,
     is_quiet: bool,
+    /// Whether it prints nothing at all, because its owner shows the progress.
+    is_silent: bool,
     state: Mutex<State>,
 }
 
@@ -57,6 +61,25 @@ impl Progress {
         Self::new(true)
     }
 
+    /// A progress that shows its bar on a terminal, and is quiet elsewhere.
+    pub fn on_a_terminal() -> Self {
+        Self::new(!std::io::stderr().is_terminal())
+    }
+
+    /// A progress that only counts.
+    pub fn silent() -> Self {
+        let mut progress = Self::new(true);
+        progress.is_silent = true;
+        progress
+    }
+
+    /// The share of the work that is done, and a line that says more.
+    pub fn state(&self) -> (f64, String) {
+        let state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let Fraction { done, total } = state.fraction_done();
+        (done as f64 / total.max(1) as f64, state.line())
+    }
+
     fn new(is_quiet: bool) -> Self {
         let target = if is_quiet { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
         let style = ProgressStyle::with_template("{bar:20} {wide_msg}").expect("the template is valid");
@@ -69,9 +92,10 @@ impl Progress {
             rows: None,
             rejected_uris: HashSet::new(),
         };
-        Self { bar, is_quiet, state: Mutex::new(state) }
+        Self { bar, is_quiet, is_silent: false, state: Mutex::new(state) }
     }
 
+    /// Counts an event, and shows it if that is due.
     pub fn observe(&self, event: Event) {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         self.announce(event, &mut state);
@@ -105,7 +129,9 @@ impl Progress {
 
     /// Prints a line above the bar.
     fn print(&self, line: &str) {
-        self.bar.suspend(|| stdio::eprint_line(line));
+        if !self.is_silent {
+            self.bar.suspend(|| stdio::eprint_line(line));
+        }
     }
 
     fn show_if_due(&self, state: &mut State) {
@@ -186,7 +212,8 @@ impl State {
 
         let seconds = self.started.elapsed().as_secs_f64();
         let speed = abbreviated(rows.done as f64 / seconds);
-        format!("{files}, {row_count} rows, {speed} rows/s, {} left", self.time_left(seconds))
+        let files = if self.files.total > 0 { format!("{files}, ") } else { String::new() };
+        format!("{files}{row_count} rows, {speed} rows/s, {} left", self.time_left(seconds))
     }
 
     /// There is no estimate while nothing is done.

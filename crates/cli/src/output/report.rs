@@ -201,6 +201,13 @@ fn details(summary: &Summary, output: &Output) -> Vec<String> {
         }
     }
 
+    lines.extend(remarks(summary));
+    lines
+}
+
+/// What the user should know of the rows: the periods and the files that lack some, and the notes.
+pub fn remarks(summary: &Summary) -> Vec<String> {
+    let mut lines = Vec::new();
     let period_counts = [
         (summary.periods_incomplete, "with NULL for a variable whose input covers only a part"),
         (summary.periods_left_out, "left out, because the input covers only a part"),

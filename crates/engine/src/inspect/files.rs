@@ -67,11 +67,21 @@ pub struct Coordinate {
 
 /// Reads the headers of `inputs`, which are as those of a [`Load`](crate::Load).
 pub fn inspect(inputs: &[String], options: &ReadOptions, observer: Observer) -> Result<Inspection> {
+    inspect_until(inputs, options, Cancel::default(), observer)
+}
+
+/// The same, with a switch that stops it.
+pub fn inspect_until(
+    inputs: &[String],
+    options: &ReadOptions,
+    cancel: Cancel,
+    observer: Observer,
+) -> Result<Inspection> {
     let listing = paths::list_grids(inputs)?;
     check_is_not_rainfall(&listing)?;
     let mut selection = Selection::default();
     selection.options = options.clone();
-    let files = OpenFiles::new(Arc::new(selection), Purpose::Inspect, Cancel::default());
+    let files = OpenFiles::new(Arc::new(selection), Purpose::Inspect, cancel);
 
     let contents = Mutex::new(Contents::default());
     let position_bytes = AtomicU64::new(0);

@@ -17,7 +17,7 @@ use crate::scan::parquet::open_part;
 use crate::{Error, Layout, Notice, Result};
 
 /// The name of a gridded table.
-pub(super) const WEATHER: &str = "weather";
+pub(crate) const WEATHER: &str = "weather";
 
 /// A folder or a Parquet file that loads have written, on a disk or in a bucket.
 #[derive(Clone, Debug, Serialize)]
@@ -82,6 +82,11 @@ pub(super) struct TableFiles {
 }
 
 impl LoadedTable {
+    /// The paths or the URIs of its Parquet files.
+    pub fn parts(&self) -> Vec<String> {
+        self.files.parts.iter().map(Location::to_string).collect()
+    }
+
     fn new(name: &'static str, folder: &Location, schema: Schema, parts: Vec<Location>) -> Self {
         Self {
             name,

@@ -1,10 +1,9 @@
 //! Ways to look at files before a load, and at its output after. None of them changes anything.
 
-pub(crate) mod batches;
 pub(crate) mod dry_run;
 pub(crate) mod files;
 mod footer;
 pub(crate) mod loaded;
 pub(crate) mod map;
 mod superseded;
-mod views;
+pub(crate) mod views;

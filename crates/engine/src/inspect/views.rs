@@ -164,6 +164,6 @@ fn escape_glob(path: &Path) -> String {
     path.to_string_lossy().chars().map(escape).collect()
 }
 
-fn text_literal(text: &str) -> String {
+pub(crate) fn text_literal(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }

@@ -51,8 +51,8 @@ pub(crate) trait Scan: Send + Sync {
     /// The splits that may have rows which pass the filters of `query`.
     fn splits(&self, query: &Query) -> Result<Vec<SplitRange>>;
 
-    /// Reads the columns of `query`. If that has filters, the `ranges` are those that [`Self::splits`] gave for it,
-    /// and rows that do not pass may still be among the result.
+    /// Reads the columns of `query`. Unless that wants everything, the `ranges` are those that [`Self::splits`] gave
+    /// for it, and rows that do not pass may still be among the result.
     fn read(self: Arc<Self>, ranges: Vec<SplitRange>, query: &Query) -> Reader;
 
     /// Says why the rows of `range` cannot be used, if they cannot. If it `is_suspect`, every value is read to find

@@ -8,8 +8,10 @@ mod conform;
 mod units;
 
 use std::collections::BTreeMap;
+use std::ops::Bound;
 
 use serde::{Deserialize, Serialize};
+use table::{Filter, Value};
 
 pub use self::change::ColumnChange;
 pub use self::conform::{Conformed, conform_units};
@@ -66,6 +68,23 @@ pub enum LongitudeRange {
 }
 
 impl LongitudeRange {
+    /// Widens a filter on longitudes in this range, so that it passes them in whichever range a file has them.
+    pub fn filter_before_wrapping(self, mut filter: Filter) -> Filter {
+        const ROUNDING: f64 = 1e-9;
+        let west = if self == Self::To180 { -180.0 } else { 0.0 };
+        let degrees = |bound: Bound<Value>, unbounded: f64| match bound {
+            Bound::Included(Value::Number(degrees)) | Bound::Excluded(Value::Number(degrees)) => degrees,
+            _ => unbounded,
+        };
+        for (low, high) in std::mem::take(&mut filter.ranges) {
+            let least = degrees(low, west).max(west) - ROUNDING;
+            let greatest = degrees(high, west + 360.0).min(west + 360.0) + ROUNDING;
+            let turned = |turn: f64| [least, greatest].map(|degrees| Bound::Included(Value::Number(degrees + turn)));
+            filter.ranges.extend([-360.0, 0.0, 360.0].map(turned).map(<(_, _)>::from));
+        }
+        filter
+    }
+
     /// The only range that has this longitude, if both do not.
     pub(crate) fn needed_for(longitude: f64) -> Option<Self> {
         if longitude < 0.0 { Some(Self::To180) } else { (longitude > 180.0).then_some(Self::To360) }

@@ -22,7 +22,7 @@ use crate::uri::BucketUri;
 /// How many objects are copied or deleted at once.
 const OBJECTS_AT_ONCE: usize = 16;
 /// Limits the copies that pass through this machine, each of which takes memory for its parts.
-static COPIES_THROUGH_HERE: Semaphore = Semaphore::const_new(2);
+static COPIES_THROUGH_HERE: net::PerProcess<Semaphore> = net::PerProcess::new(|| Semaphore::new(2));
 
 pub(super) fn join(folder: &str, name: &str) -> String {
     format!("{}/{name}", folder.trim_end_matches('/'))

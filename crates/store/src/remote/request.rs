@@ -12,9 +12,9 @@ const LARGE_REQUESTS_AT_ONCE: usize = 32;
 /// A request for at least this much is large.
 const LARGE_BYTES: u64 = 1 << 20;
 
-static SMALL_REQUESTS: Semaphore = Semaphore::const_new(SMALL_REQUESTS_AT_ONCE);
+static SMALL_REQUESTS: net::PerProcess<Semaphore> = net::PerProcess::new(|| Semaphore::new(SMALL_REQUESTS_AT_ONCE));
 /// Large requests have their own queue, so that headers never wait behind data.
-static LARGE_REQUESTS: Semaphore = Semaphore::const_new(LARGE_REQUESTS_AT_ONCE);
+static LARGE_REQUESTS: net::PerProcess<Semaphore> = net::PerProcess::new(|| Semaphore::new(LARGE_REQUESTS_AT_ONCE));
 
 /// Waits until a small request, or one of unknown size, may start.
 pub(crate) async fn small_permit() -> SemaphorePermit<'static> {

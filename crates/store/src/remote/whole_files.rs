@@ -42,7 +42,7 @@ pub(crate) fn get(etag: &str) -> Option<FileRange> {
 
 /// The content of exactly this version. It is fetched if another process has listed the file.
 pub(super) async fn get_or_fetch(name: &str, version: &Version) -> Result<FileRange> {
-    static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+    static ONE_AT_A_TIME: net::PerProcess<tokio::sync::Mutex<()>> = net::PerProcess::new(Default::default);
     let _guard = ONE_AT_A_TIME.lock().await;
 
     if let Some(content) = get(&version.etag) {

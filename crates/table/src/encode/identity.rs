@@ -25,7 +25,7 @@ impl IdentityHasher {
         self.0.finish_128()
     }
 
-    fn add_pattern(&mut self, pattern: &Pattern, rows: usize) {
+    pub fn add_pattern(&mut self, pattern: &Pattern, rows: usize) {
         let values = &pattern.values;
         self.add_numbers(&[rows, pattern.repeat, values.len(), values.null_count()]);
         self.add_bytes(values.data_type().to_string().as_bytes());

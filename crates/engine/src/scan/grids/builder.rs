@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use grids::{Conformed, FileSummary, LongitudeRange, TimeRanges, columns, conform_units};
+use grids::{Conformed, FileSummary, LongitudeRange, columns, conform_units};
 use jiff::Timestamp;
 use store::{FileMeta, Listing};
 use table::{Field, Role, Schema, SchemaError};
 
-use super::{GridScan, GridSource, OpenFile, OpenFiles, groups_sharing_keys, read_headers};
+use super::{GridScan, GridSource, OpenFile, OpenFiles, read_headers};
 use crate::{Error, Event, Notice, Observer, Result, Summary, suggestions};
 
 /// A scan, and what else the headers have told.
@@ -28,7 +28,6 @@ impl Headers {
         observer: Observer,
         visit: impl Fn(&FileMeta, &Arc<OpenFile>) -> grids::Result<()> + Sync,
     ) -> Result<Self> {
-        files.selection.check()?;
         let mut builder = ScanBuilder::new(listing, files.clone(), None, Schema::default(), observer)?;
         let examine = |file: &FileMeta| {
             let opened = files.open(file)?;
@@ -46,16 +45,8 @@ impl Headers {
             }
         };
         read_headers(&listing.files, &files, observer, |_| false, examine, accept)?;
-        if files.selection.merge && files.selection.periods.is_off() {
-            builder.merge_sources()?;
-        }
         builder.check_selection()?;
-
-        let mut headers = builder.finish();
-        if headers.scan.has_periods() {
-            headers.combine_along_time()?;
-        }
-        Ok(headers)
+        Ok(builder.finish())
     }
 
     /// Takes sources out of the scan. They must have no column that the others lack.
@@ -224,18 +215,6 @@ impl<'a> ScanBuilder<'a> {
         self.headers.variables.clear();
         self.last_fields.clear();
         std::mem::take(&mut self.headers.scan.sources)
-    }
-
-    fn merge_sources(&mut self) -> Result<()> {
-        let sources = self.take_sources();
-        for group in groups_sharing_keys(sources.iter().map(|source| source.row_keys.iter().copied())) {
-            let first = &sources[group[0]];
-            let others = group[1..].iter().map(|&index| sources[index].file.clone()).collect();
-            let merged = self.headers.scan.files.merge(first, others, &TimeRanges::default());
-            let (source, summary) = merged.map_err(|cause| Error::reading(&first.file.uri, cause))?;
-            self.add_or_reject(source, summary, &first.file.uri)?;
-        }
-        Ok(())
     }
 
     fn unite_columns(&mut self, fields: &[Field]) -> std::result::Result<(), SchemaError> {

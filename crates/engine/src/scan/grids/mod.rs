@@ -12,13 +12,13 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use grids::columns::{FIRST_STEP, IMPORT_TIME, TIME, URI};
+use grids::columns::{FIRST_STEP, IMPORT_TIME, LONGITUDE, TIME, URI};
 use grids::periods::Cube;
 use grids::{ColumnChange, Conventions, FileSummary, Fingerprint, LongitudeRange, TimeRanges};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use store::{CHANGED, FileMeta, Share};
-use table::{Batch, Column, Query, Schema, Value};
+use table::{Batch, Column, Filter, Query, Schema, Value};
 
 pub(crate) use self::builder::{Headers, ScanBuilder, Unfit};
 pub(crate) use self::headers::read_headers;
@@ -187,7 +187,14 @@ impl GridScan {
     /// The part of `query` that the file can apply to its own columns.
     fn query_for(&self, source: &GridSource, query: &Query) -> Query {
         let mut query = query.clone();
-        for change in self.changes(&source.changes) {
+        if !self.conventions.is_legacy {
+            let range = self.conventions.longitude_range.unwrap_or(LongitudeRange::To180);
+            let stored = |filter: Filter| {
+                if *filter.column == *LONGITUDE { range.filter_before_wrapping(filter) } else { filter }
+            };
+            query.filters = query.filters.into_iter().map(stored).collect();
+        }
+        for change in &*source.changes {
             query.filters.retain(|filter| filter.column != change.key && filter.column != change.new_key);
             if let Some(columns) = query.columns.as_mut().filter(|columns| columns.contains(&change.new_key)) {
                 columns.insert(change.key.clone());

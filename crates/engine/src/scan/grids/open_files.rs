@@ -26,7 +26,7 @@ const EARLY_BYTES: u64 = 2 << 30;
 pub(crate) struct OpenFile {
     /// The URI and the content of the file, and of any that are merged with it.
     inputs: Vec<(String, Content)>,
-    pub index: FileIndex,
+    pub index: Arc<FileIndex>,
     pub scan: FileScan,
     /// The times that are left out although the selection takes them.
     pub skipped_times: TimeRanges,
@@ -44,7 +44,7 @@ impl OpenFile {
         skipped_times: &TimeRanges,
     ) -> grids::Result<Self> {
         let borrowed: Vec<_> = inputs.iter().map(|(uri, content)| Input { uri, content }).collect();
-        let index = FileIndex::open(&borrowed, selection)?;
+        let index = Arc::new(FileIndex::open(&borrowed, selection)?);
         let scan = index.scan(&skipping(selection, skipped_times), &Query::default())?;
         Ok(Self { inputs, index, scan, skipped_times: skipped_times.clone() })
     }
@@ -57,9 +57,15 @@ impl OpenFile {
         Ok(Self::of_inputs(self.inputs.clone(), other, &TimeRanges::default())?.scan)
     }
 
-    /// A scan that also skips what `query` does not want.
-    pub(super) fn scan_for(&self, selection: &Selection, query: &Query) -> grids::Result<FileScan> {
-        self.index.scan(&skipping(selection, &self.skipped_times), query)
+    /// The same file with a scan that also skips what `query` does not want.
+    pub(super) fn narrowed(&self, selection: &Selection, query: &Query) -> grids::Result<Self> {
+        let scan = self.index.scan(&skipping(selection, &self.skipped_times), query)?;
+        Ok(Self {
+            inputs: self.inputs.clone(),
+            index: self.index.clone(),
+            scan,
+            skipped_times: self.skipped_times.clone(),
+        })
     }
 }
 

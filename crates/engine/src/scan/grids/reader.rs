@@ -32,8 +32,6 @@ pub(super) struct GridReader {
 struct OpenRange {
     range: SplitRange,
     file: Arc<OpenFile>,
-    /// The scan that the query's filters have narrowed, if it has any.
-    filtered: Option<grids::FileScan>,
     digest: Digest,
 }
 
@@ -44,33 +42,42 @@ impl GridReader {
 
     fn open_next_group(&mut self) -> Result<()> {
         let waiting = self.waiting.make_contiguous();
-        let files = open_group(&self.scan, waiting)?;
+        let files = open_group(&self.scan, waiting, self.query.wants_everything())?;
         let ranges: Vec<_> = self.waiting.drain(..files.len()).collect();
-        if self.query.filters.is_empty() {
-            start_fetches(&self.scan, &ranges, &files, &mut self.read_ahead);
-        }
+        let narrowed = ranges.into_par_iter().zip(files).map(|(range, file)| {
+            let source = range.source;
+            self.narrow(range, file).map_err(|cause| Error::reading(&self.scan.sources[source].file.uri, cause))
+        });
+        let (ranges, files): (Vec<_>, Vec<_>) = narrowed.collect::<Result<Vec<_>>>()?.into_iter().unzip();
+        start_fetches(&self.scan, &ranges, &files, &mut self.read_ahead);
+
         let opened = ranges.into_par_iter().zip(files).map(|(range, file)| {
-            let uri = &self.scan.sources[range.source].file.uri;
-            self.prepare(range, file).map_err(|cause| Error::reading(uri, cause))
+            let source = &self.scan.sources[range.source].file;
+            let mut digest = Digest::default();
+            if self.scan.files.purpose == Purpose::Load {
+                digest = file
+                    .index
+                    .content()
+                    .digest(source, &self.scan.share(&range))
+                    .map_err(|cause| Error::reading(&source.uri, cause))?;
+            }
+            Ok(OpenRange { range, file, digest })
         });
         self.open = opened.collect::<Result<_>>()?;
         Ok(())
     }
 
-    fn prepare(&self, mut range: SplitRange, file: Arc<OpenFile>) -> grids::Result<OpenRange> {
-        let files = &self.scan.files;
-        let mut digest = Digest::default();
-        if files.purpose == Purpose::Load {
-            digest = file.index.content().digest(&self.scan.sources[range.source].file, &self.scan.share(&range))?;
+    /// Leaves out the splits that the query's filters rule out, and keeps the columns that it lacks from being fetched.
+    fn narrow(&self, mut range: SplitRange, file: Arc<OpenFile>) -> grids::Result<(SplitRange, Arc<OpenFile>)> {
+        if self.query.wants_everything() {
+            return Ok((range, file));
         }
-        let mut filtered = None;
-        if !self.query.filters.is_empty() {
-            let scan =
-                file.scan_for(&files.selection, &self.scan.query_for(&self.scan.sources[range.source], &self.query))?;
-            range.splits = 0..scan.summary().splits;
-            filtered = Some(scan);
-        }
-        Ok(OpenRange { range, file, filtered, digest })
+        let narrowed = file.narrowed(
+            &self.scan.files.selection,
+            &self.scan.query_for(&self.scan.sources[range.source], &self.query),
+        )?;
+        range.splits = 0..narrowed.scan.summary().splits;
+        Ok((range, Arc::new(narrowed)))
     }
 
     fn next_chunk(&mut self) -> Result<Option<Chunk>> {
@@ -80,7 +87,7 @@ impl GridReader {
         }
         let Some(current) = self.open.front_mut() else { return Ok(None) };
         let source = &self.scan.sources[current.range.source];
-        let file_scan = current.filtered.as_ref().unwrap_or(&current.file.scan);
+        let file_scan = &current.file.scan;
         let mut chunk = Chunk { source: current.range.source, tables: vec![Vec::new()], ..Chunk::default() };
 
         if let Some(split) = current.range.splits.next() {
@@ -126,18 +133,19 @@ pub(super) fn prefetch(scan: &GridScan, ranges: &[SplitRange]) {
     // Opening an archive would unpack it.
     let ranges: Vec<_> = ranges.iter().filter(|range| !scan.sources[range.source].is_packed).cloned().collect();
     if !ranges.is_empty()
-        && let Ok(files) = open_group(scan, &ranges)
+        && let Ok(files) = open_group(scan, &ranges, true)
     {
         start_fetches(scan, &ranges, &files, &mut ReadAhead::default());
     }
 }
 
 /// Opens the files of the first group of `ranges`, and asks for the first bytes of the next few groups.
-fn open_group(scan: &GridScan, ranges: &[SplitRange]) -> Result<Vec<Arc<OpenFile>>> {
+fn open_group(scan: &GridScan, ranges: &[SplitRange], wants_everything: bool) -> Result<Vec<Arc<OpenFile>>> {
     let group = first_groups(scan, ranges, 1);
     let mut must_wait = false;
     for (index, range) in first_groups(scan, ranges, GROUPS_AHEAD).iter().enumerate() {
-        let is_here = scan.files.fetch_for_values(&scan.sources[range.source].file, scan.is_whole(range));
+        let is_here =
+            scan.files.fetch_for_values(&scan.sources[range.source].file, wants_everything && scan.is_whole(range));
         must_wait |= !is_here && index < group.len();
     }
     let open = |range: &SplitRange| {

@@ -24,7 +24,8 @@ const PIPELINE: &str = include_str!("pipeline.py");
 pub struct Beam {
     /// The name of the runner, such as `DataflowRunner`.
     pub runner: String,
-    /// The `weather-mv` program for the workers. By default it is this process's own, with its libraries.
+    /// The `weather-mv` program for the workers. By default it is this process's own, with its libraries. It
+    /// may also be the extension module of the Python package.
     pub program: Option<PathBuf>,
     /// The Python that has Beam.
     pub python: PathBuf,

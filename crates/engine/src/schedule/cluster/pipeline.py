@@ -20,6 +20,13 @@ from apache_beam.options.pipeline_options import PipelineOptions
 
 SOME_REJECTED = 3
 BATCH_MESSAGES = 10_000
+# Runs the command from the extension module of the Python package, whose path is the first argument.
+FROM_MODULE = """
+import importlib.util, sys
+native = importlib.util.module_from_spec(importlib.util.spec_from_file_location("_native", sys.argv[1]))
+native.__spec__.loader.exec_module(native)
+sys.exit(native.main(["weather-mv", *sys.argv[2:]], sys.argv[1], sys.argv[1]))
+"""
 Order = dict[str, Any]
 
 
@@ -40,6 +47,8 @@ class Program(beam.DoFn):
             # With the launcher's own C library, it runs on workers that have an older one.
             self.words = [f"{own}/{Path(loader).name}", "--library-path", own] if loader else []
             self.words.append(f"{own}/{Path(program).name}")
+        if program.endswith(".so"):
+            self.words[:0] = [sys.executable, "-c", FROM_MODULE]
 
     def teardown(self) -> None:
         self.folder.cleanup()

@@ -81,16 +81,26 @@ impl PackedValues {
         offsets: &[u32],
     ) -> Result<Option<Column>> {
         const LEAST_SPACING: usize = 8;
+        const BLOCK_VALUES: u32 = 1 << 15;
         let bits = usize::from(self.packing.bits);
         let can_pick = self.is_seekable() && self.bitmap_bytes.is_none() && (1..=16).contains(&bits);
         if !can_pick || offsets.len() * LEAST_SPACING > wanted.len() {
             return Ok(None);
         }
         self.check_count(grid.points())?;
-        let bytes = self.simple_bytes(reader, grid.points(), wanted)?;
-        let skip = wanted.start % VALUES_IN_WHOLE_BYTES;
-        let code_at = |&offset: &u32| (bits::word_at(&bytes, (skip + offset as usize) * bits) >> (64 - bits)) as u16;
-        Ok(Some(self.column(Decoded::codes(offsets.iter().map(code_at).collect()), 0, None)))
+
+        // Values that are in order are read a block at a time, which stays in the processor's cache.
+        let is_sorted = offsets.is_sorted();
+        let mut codes = Vec::with_capacity(offsets.len());
+        for in_block in offsets.chunk_by(|a, b| !is_sorted || a / BLOCK_VALUES == b / BLOCK_VALUES) {
+            let point_at = |offset: u32| wanted.start + offset as usize;
+            let points = if is_sorted { point_at(in_block[0])..point_at(in_block[in_block.len() - 1]) + 1 } else { wanted.clone() };
+            let bytes = self.simple_bytes(reader, grid.points(), &points)?;
+            let first_point = points.start - points.start % VALUES_IN_WHOLE_BYTES;
+            let code_at = |&offset: &u32| (bits::word_at(&bytes, (point_at(offset) - first_point) * bits) >> (64 - bits)) as u16;
+            codes.extend(in_block.iter().map(code_at));
+        }
+        Ok(Some(self.column(Decoded::codes(codes), 0, None)))
     }
 
     /// Fails if the message states another number of values. That of a constant field does not matter.

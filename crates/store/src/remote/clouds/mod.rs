@@ -8,8 +8,8 @@ mod memory;
 mod options;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock};
 
 use net::{Error, ErrorKind, Result};
 use tokio::sync::Mutex;
@@ -18,7 +18,7 @@ pub(super) use self::client::Client;
 use crate::uri::BucketUri;
 
 /// The client of each bucket that has been used, by `scheme://bucket`.
-static CLIENTS: LazyLock<Mutex<HashMap<String, Arc<Client>>>> = LazyLock::new(Mutex::default);
+static CLIENTS: net::PerProcess<Mutex<HashMap<String, Arc<Client>>>> = net::PerProcess::new(Mutex::default);
 
 /// The client of the bucket that `uri` is in. The first call for a bucket connects to it.
 pub(super) async fn client_for(uri: &BucketUri<'_>) -> Result<Arc<Client>> {

@@ -100,20 +100,6 @@ pub(crate) struct OwnedPeriod {
 }
 
 impl Headers {
-    /// Makes the scan one of the periods that its own files give.
-    pub fn combine_along_time(&mut self) -> Result<()> {
-        let inputs: Vec<_> = self.scan.sources.iter().map(PeriodInput::of).collect();
-        let forecasts = inputs.iter().flat_map(|input| periods::keys::of_forecasts(&input.cubes)).collect();
-        let selection = self.scan.files.selection.clone();
-        let context = Context { periods: &selection.periods, forecasts: &forecasts, lost_ends: &Default::default() };
-
-        let with_source = |(id, rows): (PeriodId, PeriodRows)| OwnedPeriod { source: rows.first_input(), id, rows };
-        let mut planned: Vec<_> = plan(&inputs, 0..inputs.len(), &context).into_iter().map(with_source).collect();
-        report(&planned, &inputs, false, &mut self.summary)?;
-        planned.retain(|period| !period.rows.recipes.is_empty());
-        self.take_periods(planned, &inputs)
-    }
-
     /// Gives each source its periods in place of its own rows.
     pub fn take_periods(&mut self, mut planned: Vec<OwnedPeriod>, inputs: &[PeriodInput]) -> Result<()> {
         self.scan.add_statistics(&planned)?;
