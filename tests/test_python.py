@@ -2,7 +2,9 @@
 
 import gc
 import json
+import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -28,6 +30,7 @@ from gribs import T2M, grid, message, write
 from harness import BINARY, ROOT, load, run
 from netcdfs import cube, save
 from polars.testing import assert_frame_equal
+from streams import wait_until
 from test_periods import at, hours, series
 from test_winds import LAMBERT
 
@@ -36,7 +39,7 @@ WHEN = "2020-01-01"
 
 
 def loaded(source, out, *flags):
-    return pl.read_parquet(load(source, out, "--import_time", WHEN, *flags).parts, extension_types=False)
+    return pl.read_parquet(load(source, out, "--import_time", WHEN, *flags).parts)
 
 
 @pytest.mark.parametrize(
@@ -274,3 +277,23 @@ def test_the_notebook():
     nbclient.execute(notebook, cwd=str(ROOT / "examples"))
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert len(outputs) >= 5 and all(output.output_type == "execute_result" for output in outputs)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_query_leaves_no_temporary_file(number, endless, tmp_path):
+    command = [BINARY, "sql", endless, "SELECT sum(t2m) FROM weather"]
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)}) as process:
+        try:
+            wait_until(lambda: any(file.stat().st_size for file in tmp_path.iterdir()))
+            process.send_signal(number)
+            assert process.wait(60) == -number and not list(tmp_path.iterdir())
+        finally:
+            process.kill()
+
+
+def test_the_examples_of_the_manual(tmp_path):
+    pages = (ROOT / "README.md").read_text() + (ROOT / "docs/python.md").read_text()
+    examples = "\n".join(re.findall(r"```python\n(.*?)```", pages, re.DOTALL))
+    (tmp_path / "samples").symlink_to(SAMPLES)
+    rows = run([sys.executable, "-c", examples], cwd=tmp_path).stdout.split()
+    assert sum(map(int, rows)) == wm.read(SAMPLES).summary.rows > 0

@@ -5,6 +5,7 @@
 
 mod errors;
 mod files;
+mod skipped;
 mod stream;
 mod work;
 

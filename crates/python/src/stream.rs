@@ -14,6 +14,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
 use crate::errors::to_exception;
+use crate::skipped::Skipped;
 use crate::work::{self, ShowProgress};
 
 const STREAM: &CStr = c"arrow_array_stream";
@@ -25,7 +26,9 @@ type Rows = Box<dyn Iterator<Item = engine::Result<RecordBatch>> + Send>;
 #[pyclass(frozen, module = "weather_mv._native")]
 pub struct Stream {
     schema: SchemaRef,
-    start: Box<dyn Fn() -> engine::Result<Rows> + Send + Sync>,
+    start: Box<dyn Fn(Arc<Skipped>) -> engine::Result<Rows> + Send + Sync>,
+    /// The thread that made the stream.
+    caller: ThreadId,
     /// How many rows there are at most.
     most_rows: u64,
 }
@@ -35,30 +38,33 @@ pub struct Stream {
 pub struct Batches {
     schema: SchemaRef,
     rows: Mutex<Rows>,
+    skipped: Arc<Skipped>,
 }
 
 impl Stream {
     pub fn new(files: GridFiles, wanted: Wanted, texts: TextLayout, skips_bad_files: bool) -> engine::Result<Self> {
         let schema = files.arrow_schema(&wanted, texts)?;
         let most_rows = files.summary().rows;
-        let is_kept = move |batch: &engine::Result<RecordBatch>| match batch {
-            Err(Error::Rejected(notice)) if skips_bad_files => {
-                eprintln!("rejected {}", notice.to_string().escape_debug());
-                false
-            }
-            _ => true,
+        let start = move |skipped: Arc<Skipped>| {
+            let is_kept = move |batch: &engine::Result<RecordBatch>| match batch {
+                Err(Error::Rejected(notice)) if skips_bad_files => {
+                    skipped.add(notice);
+                    false
+                }
+                _ => true,
+            };
+            Ok(Box::new(files.batches(&wanted, texts)?.filter(is_kept)) as Rows)
         };
-        let start = move || Ok(Box::new(files.batches(&wanted, texts)?.filter(is_kept)) as Rows);
-        Ok(Self { schema, start: Box::new(start), most_rows })
+        Ok(Self { schema, start: Box::new(start), caller: thread::current().id(), most_rows })
     }
 
     fn of_batches(schema: SchemaRef, batches: Arc<[RecordBatch]>) -> Self {
         let most_rows = batches.iter().map(|batch| batch.num_rows() as u64).sum();
-        let start = move || {
+        let start = move |_| {
             let batches = batches.clone();
             Ok(Box::new((0..batches.len()).map(move |index| Ok(batches[index].clone()))) as Rows)
         };
-        Self { schema, start: Box::new(start), most_rows }
+        Self { schema, start: Box::new(start), caller: thread::current().id(), most_rows }
     }
 }
 
@@ -66,19 +72,23 @@ impl Stream {
 impl Stream {
     /// Decodes all rows into memory. Unlike a consumer of the stream, it can raise our own exceptions.
     fn collect(&self, py: Python, progress: ShowProgress) -> PyResult<Self> {
+        let skipped = Arc::<Skipped>::default();
         let batches = work::run(py, progress, |cancel, observer| {
             observer(Event::Planned { files: 0, rows: self.most_rows });
             let count = |batch: engine::Result<RecordBatch>| {
                 cancel.check()?;
                 batch.inspect(|batch| observer(Event::Advanced { files: 0, rows: batch.num_rows() as u64 }))
             };
-            (self.start)()?.map(count).collect()
+            (self.start)(skipped.clone())?.map(count).collect()
         })?;
+        skipped.warn(py)?;
         Ok(Self::of_batches(self.schema.clone(), batches))
     }
 
     fn __iter__(&self) -> PyResult<Batches> {
-        Ok(Batches { schema: self.schema.clone(), rows: Mutex::new((self.start)().map_err(to_exception)?) })
+        let skipped = Arc::<Skipped>::default();
+        let rows = (self.start)(skipped.clone()).map_err(to_exception)?;
+        Ok(Batches { schema: self.schema.clone(), rows: Mutex::new(rows), skipped })
     }
 
     fn __arrow_c_schema__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
@@ -95,8 +105,8 @@ impl Stream {
         requested_schema: Option<Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyCapsule>> {
         drop(requested_schema);
-        let caller = thread::current().id();
-        let rows = (self.start)().map_err(to_exception)?.map(move |batch| {
+        let caller = self.caller;
+        let rows = (self.start)(Arc::default()).map_err(to_exception)?.map(move |batch| {
             check_signals(caller)?;
             batch.map_err(|error| ArrowError::ExternalError(error.to_string().into()))
         });
@@ -122,6 +132,7 @@ impl Batches {
 
     fn __next__(&self, py: Python) -> PyResult<Option<Stream>> {
         let batch = py.detach(|| self.rows.lock().unwrap_or_else(PoisonError::into_inner).next());
+        self.skipped.warn(py)?;
         let batch = batch.transpose().map_err(to_exception)?;
         Ok(batch.map(|batch| Stream::of_batches(self.schema.clone(), [batch].into())))
     }

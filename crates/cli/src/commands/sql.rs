@@ -1,13 +1,17 @@
 //! The command `sql`, which starts DuckDB with views of an output's tables, or of gridded files.
 
 use std::io::{self, Write};
-use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::{fs, thread};
 
 use engine::{Error, Loaded, Result, Schema, Wanted};
-use rustix::io::{FdFlags, fcntl_setfd};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use signal_hook::low_level::emulate_default_handler;
 use tempfile::NamedTempFile;
 
 use super::inspect::find_output;
@@ -37,20 +41,34 @@ fn query_files(flags: &SqlFlags) -> Result<Status> {
     }
     let wanted = flags.query.as_ref().map(|query| wanted_by(query, &summary.schema)).transpose()?.unwrap_or_default();
 
-    // The file has no name, so it goes however this process ends. DuckDB inherits its descriptor.
     let failed = |cause: io::Error| Error::Runner(format!("cannot make a temporary file for the rows: {cause}"));
-    let file = tempfile::tempfile().map_err(failed)?;
-    fcntl_setfd(&file, FdFlags::empty()).map_err(|cause| failed(cause.into()))?;
-    let damaged = files.write_parquet(&wanted, &file, &|event| progress.observe(event))?;
+    let file = NamedTempFile::new().map_err(failed)?;
+    let duckdb_runs = Arc::new(AtomicBool::new(false));
+    remove_on_signal(file.path().into(), duckdb_runs.clone()).map_err(failed)?;
+    let damaged = files.write_parquet(&wanted, file.as_file(), &|event| progress.observe(event))?;
     drop(progress);
     report::remarks(summary).iter().for_each(|line| stdio::eprint_line(line));
 
-    let rows = format!("read_parquet('/dev/fd/{}', hive_partitioning = false)", file.as_raw_fd());
-    let mut duckdb = duckdb_command(flags, format!("SET TimeZone = 'UTC'; CREATE VIEW weather AS FROM {rows};"));
-    if summary.rejected.is_empty() && damaged.is_empty() {
-        return Err(cannot_run(duckdb.exec()));
-    }
-    Ok(if duckdb.status().map_err(cannot_run)?.success() { Status::SomeRejected } else { Status::Failed })
+    let view = wanted.view_of_parquet(file.path(), &summary.schema)?;
+    duckdb_runs.store(true, Relaxed);
+    let duckdb = duckdb_command(flags, view).status().map_err(cannot_run)?;
+    Ok(match duckdb.success() {
+        false => Status::Failed,
+        true if summary.rejected.is_empty() && damaged.is_empty() => Status::Success,
+        true => Status::SomeRejected,
+    })
+}
+
+/// Removes a file when a signal ends the process. While DuckDB runs, Ctrl-C is left to that: it stops only a query.
+fn remove_on_signal(file: PathBuf, duckdb_runs: Arc<AtomicBool>) -> io::Result<()> {
+    let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
+    thread::spawn(move || {
+        for signal in signals.forever().filter(|&signal| signal != SIGINT || !duckdb_runs.load(Relaxed)) {
+            fs::remove_file(&file).ok();
+            emulate_default_handler(signal).ok();
+        }
+    });
+    Ok(())
 }
 
 fn wanted_by(query: &str, table: &Schema) -> Result<Wanted> {

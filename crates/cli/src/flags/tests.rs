@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Duration;
 
-use engine::{Load, Area, Arrivals, Geometry, GribLayout, Output, ParquetEncoding, Partitioning, RainfallKind};
+use engine::{Area, Arrivals, Geometry, GribLayout, Load, Output, ParquetEncoding, Partitioning, RainfallKind};
 
 use super::*;
 

@@ -76,7 +76,7 @@ fn views_of(table: &LoadedTable, uses_globs: bool) -> Vec<(&'static str, String)
     vec![(WEATHER, current_rows), ("weather_latest", format!("FROM {WEATHER}")), ("weather_history", all_versions)]
 }
 
-fn read_parquet(files: &str, union_by_name: bool) -> String {
+pub(crate) fn read_parquet(files: &str, union_by_name: bool) -> String {
     format!("FROM read_parquet({files}, union_by_name = {union_by_name}, hive_partitioning = false)")
 }
 
@@ -155,7 +155,7 @@ fn glob_of_parts(folder: &Path) -> String {
 }
 
 /// A literal that matches only this file.
-fn glob_of_file(file: &Path) -> String {
+pub(crate) fn glob_of_file(file: &Path) -> String {
     text_literal(&escape_glob(file))
 }
 

@@ -2,12 +2,15 @@
 //!
 //! Whatever is not understood wants everything, so another release of DuckDB can only make a query slower.
 
+use std::path::Path;
+
 use serde_json::Value as Json;
 use table::Schema;
 
 use super::{Condition, Wanted};
+use crate::Result;
 use crate::inspect::loaded::WEATHER;
-use crate::inspect::views::text_literal;
+use crate::inspect::views::{glob_of_file, read_parquet, text_literal};
 
 impl Wanted {
     /// The statement that makes DuckDB give the syntax tree of `query`, without running that.
@@ -38,6 +41,19 @@ impl Wanted {
             return Self::default();
         }
         Self { columns: columns(&nodes, &uses, table), condition: condition(&nodes, &uses, table).unwrap_or_default() }
+    }
+
+    /// The statements that make `weather` a view of the Parquet file to which it has been written.
+    ///
+    /// The view names the other columns of the table too, so that DuckDB can suggest one for a misspelt name.
+    pub fn view_of_parquet(&self, file: &Path, table: &Schema) -> Result<String> {
+        let (written, _) = self.in_table(table)?;
+        let others = table.columns().iter().filter(|column| written.named(&column.name).is_none());
+        let others: String = others
+            .map(|column| format!(", error('this column was not read') AS \"{}\"", column.name.replace('"', "\"\"")))
+            .collect();
+        let rows = read_parquet(&glob_of_file(file), false);
+        Ok(format!("SET TimeZone = 'UTC'; CREATE VIEW {WEATHER} AS SELECT *{others} {rows};"))
     }
 }
 

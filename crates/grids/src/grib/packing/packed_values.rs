@@ -94,10 +94,15 @@ impl PackedValues {
         let mut codes = Vec::with_capacity(offsets.len());
         for in_block in offsets.chunk_by(|a, b| !is_sorted || a / BLOCK_VALUES == b / BLOCK_VALUES) {
             let point_at = |offset: u32| wanted.start + offset as usize;
-            let points = if is_sorted { point_at(in_block[0])..point_at(in_block[in_block.len() - 1]) + 1 } else { wanted.clone() };
+            let points = if is_sorted {
+                point_at(in_block[0])..point_at(in_block[in_block.len() - 1]) + 1
+            } else {
+                wanted.clone()
+            };
             let bytes = self.simple_bytes(reader, grid.points(), &points)?;
             let first_point = points.start - points.start % VALUES_IN_WHOLE_BYTES;
-            let code_at = |&offset: &u32| (bits::word_at(&bytes, (point_at(offset) - first_point) * bits) >> (64 - bits)) as u16;
+            let code_at =
+                |&offset: &u32| (bits::word_at(&bytes, (point_at(offset) - first_point) * bits) >> (64 - bits)) as u16;
             codes.extend(in_block.iter().map(code_at));
         }
         Ok(Some(self.column(Decoded::codes(codes), 0, None)))
