@@ -69,7 +69,9 @@ def test_each_library_gets_the_rows_of_a_load(options, flags, out):
         table.validate(full=True)
         assert_frame_equal(pl.from_arrow(table).cast(right.schema), right)
     assert_frame_equal(pl.from_pandas(rows.to_pandas()).cast(right.schema), right)
-    assert duckdb.sql("SELECT count(*), max(data_uri) FROM rows").fetchall() == [(right.height, right["data_uri"].max())]
+    assert duckdb.sql("SELECT count(*), max(data_uri) FROM rows").fetchall() == [
+        (right.height, right["data_uri"].max())
+    ]
 
 
 def test_many_small_files_with_their_own_columns_and_a_copy(tmp_path, out):
@@ -82,9 +84,14 @@ def test_many_small_files_with_their_own_columns_and_a_copy(tmp_path, out):
     assert rows.to_arrow()["t2m"].num_chunks == 3 and list(rows.to_pandas()["model"].cat.categories) == ["one"]
 
 
-@pytest.mark.parametrize("keys", [grid(400, 200, step=(-0.1, 0.1)), LAMBERT | {"Nx": 400, "Ny": 200}], ids=["regular", "lambert"])
+@pytest.mark.parametrize(
+    "keys", [grid(400, 200, step=(-0.1, 0.1)), LAMBERT | {"Nx": 400, "Ny": 200}], ids=["regular", "lambert"]
+)
 def test_fields_share_the_memory_of_their_positions_and_texts(keys, tmp_path):
-    write(tmp_path / "a.grib", *[T2M | {"grid": keys, "step": step, "values": np.arange(80_000) % 99} for step in range(4)])
+    write(
+        tmp_path / "a.grib",
+        *[T2M | {"grid": keys, "step": step, "values": np.arange(80_000) % 99} for step in range(4)],
+    )
     table = wm.read(tmp_path).to_arrow()
     assert table["latitude"].num_chunks == 4 and table.schema.field("t2m").metadata[b"units"] == b"K"
     for name in ("latitude", "longitude", "time", "data_uri"):
@@ -100,13 +107,22 @@ def test_shapes_are_geometries_in_duckdb():
 
 SITES = {"name": ["a,b", 'c"'], "latitude": [49.1, 50], "longitude": [11.2, 10], "capacity": [1.5, None]}
 POINTS = geopandas.GeoDataFrame(
-    {key: SITES[key] for key in ("name", "capacity")}, geometry=shapely.points(SITES["longitude"], SITES["latitude"]), crs=4326
+    {key: SITES[key] for key in ("name", "capacity")},
+    geometry=shapely.points(SITES["longitude"], SITES["latitude"]),
+    crs=4326,
 )
 
 
 @pytest.mark.parametrize(
     "sites",
-    [SITES, pd.DataFrame(SITES).set_index("name"), pd.DataFrame(SITES).convert_dtypes(), pl.DataFrame(SITES), pa.table(SITES), POINTS.to_crs(3857)],
+    [
+        SITES,
+        pd.DataFrame(SITES).set_index("name"),
+        pd.DataFrame(SITES).convert_dtypes(),
+        pl.DataFrame(SITES),
+        pa.table(SITES),
+        POINTS.to_crs(3857),
+    ],
     ids=["dictionary", "pandas", "nullable", "polars", "arrow", "geopandas"],
 )
 def test_sites_from_frames(sites, tmp_path):
@@ -118,13 +134,17 @@ BOX = shapely.segmentize(shapely.box(10.6, 48.6, 11.4, 49.4), 0.1)
 DISTRICTS = geopandas.GeoDataFrame({"name": ["region"], "since": [pd.Timestamp(WHEN)]}, geometry=[BOX], crs=4326)
 
 
-@pytest.mark.parametrize("regions", [BOX, {"region": BOX}, DISTRICTS.to_crs(3035), DISTRICTS.set_index("name"), DISTRICTS.__geo_interface__])
+@pytest.mark.parametrize(
+    "regions", [BOX, {"region": BOX}, DISTRICTS.to_crs(3035), DISTRICTS.set_index("name"), DISTRICTS.__geo_interface__]
+)
 def test_regions_from_shapes(regions, tmp_path, out):
     source = save(cube(), tmp_path / "a.nc")
     assert wm.load(source, out, regions=regions).rows == 2
     query = wm.sql(source, "SELECT DISTINCT region_name, v FROM weather", regions=regions)
     gc.collect()
-    assert query.fetchall() == wm.sql(out, "SELECT DISTINCT region_name, v FROM weather").fetchall() == [("region", 49011)]
+    assert (
+        query.fetchall() == wm.sql(out, "SELECT DISTINCT region_name, v FROM weather").fetchall() == [("region", 49011)]
+    )
 
 
 def test_a_bad_file_is_never_passed_over_in_silence(tmp_path, out):
@@ -207,7 +227,10 @@ def test_inspect(tmp_path, out):
 
 def test_forked_workers_read_from_disks_and_buckets(bucket, tmp_path):
     # A process of its own, because a client keeps the endpoint that it has first seen.
-    uris = [bucket.put(f"{day}.nc", save(series(hours(f"2020-01-0{day}", day)), tmp_path / f"{day}.nc")) for day in (1, 2, 3)]
+    uris = [
+        bucket.put(f"{day}.nc", save(series(hours(f"2020-01-0{day}", day)), tmp_path / f"{day}.nc"))
+        for day in (1, 2, 3)
+    ]
     script = f"""if True:
         import multiprocessing, weather_mv as wm
         count = lambda uri: wm.read(uri).to_arrow().num_rows
@@ -237,7 +260,11 @@ def endless(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "work",
-    ["wm.load(path, out, progress=True)", "[0 for _ in pyarrow.RecordBatchReader.from_stream(wm.read(path))]", "wm.sql(path, 'SELECT sum(t2m) FROM weather').fetchall()"],
+    [
+        "wm.load(path, out, progress=True)",
+        "[0 for _ in pyarrow.RecordBatchReader.from_stream(wm.read(path))]",
+        "wm.sql(path, 'SELECT sum(t2m) FROM weather').fetchall()",
+    ],
 )
 def test_ctrl_c_stops_long_work(work, endless, out):
     script = f"import pyarrow, duckdb, weather_mv as wm; path, out = {str(endless)!r}, {str(out)!r}; print(flush=True); {work}"
@@ -265,7 +292,10 @@ def test_other_threads_run_meanwhile(tmp_path):
 
 def test_importing_it_imports_nothing_heavy():
     script = "import sys; before = set(sys.modules); import weather_mv; print(*set(sys.modules) - before)"
-    assert {name.split(".")[0] for name in run([sys.executable, "-c", script]).stdout.split()} <= {"weather_mv", "__future__"}
+    assert {name.split(".")[0] for name in run([sys.executable, "-c", script]).stdout.split()} <= {
+        "weather_mv",
+        "__future__",
+    }
 
 
 def test_the_stubs_match_the_module():

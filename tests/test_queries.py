@@ -20,7 +20,14 @@ from test_periods import at, hours, series
 from test_winds import LAMBERT
 
 WHEN = "2020-01-01"
-OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq, "<>": operator.ne}
+OPERATORS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "=": operator.eq,
+    "<>": operator.ne,
+}
 SELECTIONS = {
     "all": {},
     "converted": {"longitude_range": 360, "units": {"level": "Pa"}, "path_pattern": "{name}.*"},
@@ -116,7 +123,10 @@ def test_random_filters_give_the_rows_of_the_loaded_table(selection, files, out)
 )
 def test_queries_that_must_not_be_narrowed_too_far(query, files, out):
     load(files, out, "--import_time", WHEN)
-    from_shell = [run([BINARY, "sql", source, query, *flags]).stdout for source, flags in ((out, []), (files, ["--import_time", WHEN]))]
+    from_shell = [
+        run([BINARY, "sql", source, query, *flags]).stdout
+        for source, flags in ((out, []), (files, ["--import_time", WHEN]))
+    ]
     assert from_shell[0] == from_shell[1]
     if "main.weather" not in query:
         assert wm.sql(files, query, import_time=WHEN).fetchall() == wm.sql(out, query).fetchall()
@@ -126,7 +136,11 @@ def test_limits_and_counts_in_polars(files):
     rows = wm.read(files, import_time=WHEN).to_polars()
     lazy = wm.scan(files, import_time=WHEN)
     is_late = pl.col("step") > 0
-    for query in (lambda it: it.head(20).filter(is_late), lambda it: it.filter(is_late).head(3), lambda it: it.select(pl.len())):
+    for query in (
+        lambda it: it.head(20).filter(is_late),
+        lambda it: it.filter(is_late).head(3),
+        lambda it: it.select(pl.len()),
+    ):
         assert_frame_equal(query(lazy).collect(), query(rows))
 
 
@@ -141,17 +155,25 @@ def test_what_is_skipped_is_not_decoded(tmp_path):
 
     query = "SELECT sum(v) FROM weather WHERE time <= '2020-01-01 01:00' AND latitude BETWEEN 0 AND 1 AND longitude < 0"
     assert wm.sql(tmp_path, query, longitude_range=180).fetchall() == [(right,)]
-    assert float(run([BINARY, "sql", tmp_path, query, "--longitude_range=180", "--", "-csv", "-noheader"]).stdout) == right
+    assert (
+        float(run([BINARY, "sql", tmp_path, query, "--longitude_range=180", "--", "-csv", "-noheader"]).stdout) == right
+    )
     early = pl.col("time") <= datetime(2020, 1, 1, 1, tzinfo=UTC)
-    lazy = wm.scan(tmp_path).filter(early, pl.col("latitude").is_in([0.0, 1.0]), pl.col("longitude").is_between(100, 300))
+    lazy = wm.scan(tmp_path).filter(
+        early, pl.col("latitude").is_in([0.0, 1.0]), pl.col("longitude").is_between(100, 300)
+    )
     assert lazy.select(pl.col("v").sum()).collect().item() == right
 
 
 def test_a_query_fetches_only_its_fields(bucket, tmp_path):
     keys = {"grid": grid(500, 400, step=(-0.1, 0.1))}
-    source = write(tmp_path / "a.grib", *[keys | {"paramId": it, "step": step} for it in (165, 166, 167) for step in range(8)])
+    source = write(
+        tmp_path / "a.grib", *[keys | {"paramId": it, "step": step} for it in (165, 166, 167) for step in range(8)]
+    )
     query = "SELECT count(t2m) AS count FROM weather WHERE step = 3600"
-    assert json.loads(run([BINARY, "sql", bucket.put("a.grib", source), query, "--", "-json"]).stdout) == [{"count": 200_000}]
+    assert json.loads(run([BINARY, "sql", bucket.put("a.grib", source), query, "--", "-json"]).stdout) == [
+        {"count": 200_000}
+    ]
     assert bucket.proxy.fetched(".grib") < source.stat().st_size / 4
 
 

@@ -129,6 +129,8 @@ def geojson_of(regions: Any) -> str:
         content = {"region": content}
     if not isinstance(content.get("type"), str):
         geometries = {name: getattr(shape, "__geo_interface__", shape) for name, shape in content.items()}
-        features = [{"type": "Feature", "properties": {"name": name}, "geometry": it} for name, it in geometries.items()]
+        features = [
+            {"type": "Feature", "properties": {"name": name}, "geometry": it} for name, it in geometries.items()
+        ]
         content = {"type": "FeatureCollection", "features": features}
     return json.dumps(content, default=str)

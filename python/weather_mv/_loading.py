@@ -53,7 +53,9 @@ def output_name(output: Path) -> str:
 
 
 def load_rainfall(command: str, root: Path, output: Path, progress: bool | None, flags: Flags) -> Summary:
-    return run([], [command, f"--uris={uris_of(root)[0]}", f"--output_table={output_name(output)}", *flags.words], progress)
+    return run(
+        [], [command, f"--uris={uris_of(root)[0]}", f"--output_table={output_name(output)}", *flags.words], progress
+    )
 
 
 def run(inputs: list[str], words: list[str], progress: bool | None) -> Summary:

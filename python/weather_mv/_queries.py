@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     from ._types import Inputs, OnError
 
 
-def scan(inputs: Inputs, *, on_error: OnError = "raise", progress: bool | None = None, **options: object) -> polars.LazyFrame:
+def scan(
+    inputs: Inputs, *, on_error: OnError = "raise", progress: bool | None = None, **options: object
+) -> polars.LazyFrame:
     """Gridded files, or a folder that a load has written, as a Polars LazyFrame. The arguments are those of `read`.
 
     Only the columns that a query uses are decoded, and its filters skip files, fields and chunks.
@@ -40,7 +42,9 @@ def scan(inputs: Inputs, *, on_error: OnError = "raise", progress: bool | None =
         return scan_loaded(uris[0], loaded["tables"])
     rows = Rows(uris, flags, on_error, progress)
 
-    def frames(columns: list[str] | None, predicate: polars.Expr | None, most_rows: int | None, _: int | None) -> Iterator[polars.DataFrame]:
+    def frames(
+        columns: list[str] | None, predicate: polars.Expr | None, most_rows: int | None, _: int | None
+    ) -> Iterator[polars.DataFrame]:
         # Polars limits the rows before it filters them, so a limit leaves none to skip.
         condition = condition_of(predicate) if predicate is not None and most_rows is None else "unknown"
         filtered = [] if predicate is None else predicate.meta.root_names()
@@ -59,7 +63,14 @@ def scan(inputs: Inputs, *, on_error: OnError = "raise", progress: bool | None =
     return register_io_source(frames, schema=polars.Schema(rows._stream(texts_as_views=True)))
 
 
-def sql(inputs: Inputs, query: str = "FROM weather", *, on_error: OnError = "raise", progress: bool | None = None, **options: object) -> duckdb.DuckDBPyRelation:
+def sql(
+    inputs: Inputs,
+    query: str = "FROM weather",
+    *,
+    on_error: OnError = "raise",
+    progress: bool | None = None,
+    **options: object,
+) -> duckdb.DuckDBPyRelation:
     """Queries gridded files, or a folder that a load has written, as the table `weather`.
 
     It returns a DuckDB relation in a connection of its own, whose time zone is UTC. Only the columns that the query
@@ -73,6 +84,8 @@ def sql(inputs: Inputs, query: str = "FROM weather", *, on_error: OnError = "rai
 
     rows = Rows(uris, flags, on_error, progress)
     connection.execute("SET TimeZone = 'UTC'")
+    # Without this, DuckDB 2.0 does not notice Ctrl-C while several threads scan an Arrow stream.
+    connection.execute("SET scheduler_process_partial = true")
     ((syntax_tree,),) = connection.execute(_native.Files.statement_for_syntax_tree(query)).fetchall()
     try:
         define_weather(connection, rows, rows._files.wanted_by(syntax_tree))
