@@ -91,7 +91,7 @@ def measure(command: list, out: Path, runs: int) -> tuple[float, float, tuple]:
         started = time.perf_counter()
         done = subprocess.run(["/usr/bin/time", "-f", "%M", *command], capture_output=True, text=True, check=True)
         seconds.append(time.perf_counter() - started)
-    answer = duckdb.sql(ANSWER.format(out)).fetchall()[0] if any(out.glob("*.parquet")) else ()
+    answer = duckdb.execute(ANSWER.format(out)).fetchall()[0] if any(out.glob("*.parquet")) else ()
     return statistics.median(seconds), int(done.stderr.split()[-1]) / 1024, answer
 
 

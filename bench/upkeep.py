@@ -18,7 +18,7 @@ import pandas as pd
 import xarray as xr
 from compare import BINARY
 from copies import copy_later
-from make_inputs import REGION, ensure, hours, write_grib
+from make_inputs import REGION, ensure, grid_keys, hours, write_grib
 
 
 def timed(*words: Any) -> tuple[float, float]:

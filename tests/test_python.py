@@ -267,8 +267,10 @@ def endless(tmp_path_factory):
     ],
 )
 def test_ctrl_c_stops_long_work(work, endless, out):
-    script = f"import pyarrow, duckdb, weather_mv as wm; path, out = {str(endless)!r}, {str(out)!r}; print(flush=True); {work}"
-    process = subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    script = f"import sys, pyarrow, duckdb, weather_mv as wm; path, out = sys.argv[1:]; print(flush=True); {work}"
+    process = subprocess.Popen(
+        [sys.executable, "-c", script, endless, out], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    )
     try:
         process.stdout.readline()
         if "progress" in work:
