@@ -22,7 +22,7 @@ def out(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def no_cloud(monkeypatch, tmp_path_factory):
     """Hides the user's credentials, and points every service at a closed port until a fixture starts it."""
-    for name in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "GOOGLE_"))]:
+    for name in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "GOOGLE_", "EARTHDATA_"))]:
         monkeypatch.delenv(name)
     closed, nowhere = "127.0.0.1:1", str(tmp_path_factory.getbasetemp() / "nowhere")
     for name in ("STORAGE_EMULATOR", "BIGQUERY_EMULATOR", "BIGQUERY_EMULATOR_GRPC", "PUBSUB_EMULATOR", "GCE_METADATA"):
@@ -31,6 +31,7 @@ def no_cloud(monkeypatch, tmp_path_factory):
         monkeypatch.setenv(name, f"http://{closed}")
     for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
         monkeypatch.setenv(name, nowhere)
+    monkeypatch.setenv("NETRC", os.devnull)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("WEATHER_MV_RETRY_SECONDS", "10")
 

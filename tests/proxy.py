@@ -50,9 +50,9 @@ class Proxy(ThreadingHTTPServer):
 
     request_queue_size = 512
 
-    def __init__(self, upstream=None, meddle=lambda request: None):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url, self.upstream, self.meddle, self.log = f"http://127.0.0.1:{self.server_port}", upstream, meddle, []
+    def __init__(self, upstream=None, meddle=lambda request: None, host="127.0.0.1"):
+        super().__init__((host, 0), Handler)
+        self.url, self.upstream, self.meddle, self.log = f"http://{host}:{self.server_port}", upstream, meddle, []
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()

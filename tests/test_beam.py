@@ -36,6 +36,20 @@ def test_the_tables_equal_those_of_one_process(kind, shards, tmp_path, out):
     job.assert_done(out)
 
 
+def test_the_command_of_the_wheel_runs_the_shards(tmp_path, out):
+    job = job_of("grids", tmp_path)
+    words = job.words(out, *PROCESSES, "--num_shards", 3, "--python", services.INSTALLED / "beam/bin/python3")
+    run([Path(sys.executable).with_name("weather-mv"), *words[1:]], REJECTED)
+    job.assert_done(out)
+
+
+def test_a_beam_that_cannot_stage_the_program_is_refused(tmp_path, out):
+    (package := tmp_path / "old/apache_beam-2.60.0.dist-info").mkdir(parents=True)
+    (package / "METADATA").write_text("Name: apache-beam\nVersion: 2.60.0\n")
+    words = job_of("grids", tmp_path, files=1).words(out, *PROCESSES)
+    assert "2.65 or later" in run(words, FAILED, env=os.environ | {"PYTHONPATH": str(package.parent)}).stderr
+
+
 def test_a_killed_shard_and_then_the_same_command(tmp_path, out):
     job = job_of("grids", tmp_path, files=2)
     run(job.words(out))

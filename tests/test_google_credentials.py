@@ -60,3 +60,21 @@ def test_the_key_of_a_service_account(google, bucket, tmp_path, out, monkeypatch
     assert json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))["iss"] == "loader@p.example"
     (tmp_path / "account").write_text("{")
     assert "credentials cannot be read" in load(bucket.uri("a"), out, expect=FAILED).stderr
+
+
+def test_a_metadata_server_that_fails_once_and_is_not_behind_the_proxy(google, bucket, out, monkeypatch):
+    token = json.dumps({"access_token": "SECRET", "expires_in": 3600, "token_type": "Bearer"}).encode()
+    google.metadata.meddle = lambda it: (
+        Reply(200, token, {"Metadata-Flavor": "Google"}) if google.metadata.log else Reply(503)
+    )
+    with Proxy(google.metadata.url) as proxy:
+        monkeypatch.setenv("HTTP_PROXY", proxy.url)
+        load(bucket.put("a", SAMPLE), out)
+    assert google.tokens == {"Bearer SECRET"} and "/" not in [request.path for request in proxy.log]
+
+
+def test_anonymous_passes_over_a_broken_login(google, bucket, tmp_path, out, monkeypatch):
+    (tmp_path / "account").write_text("{")
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "account"))
+    assert "--anonymous" in load(bucket.put("a", SAMPLE), out, expect=FAILED).stderr
+    assert load(bucket.uri("a"), out, "--anonymous").parts and google.tokens == {None}

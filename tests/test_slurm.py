@@ -3,6 +3,8 @@
 import os
 import re
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 import services
@@ -79,3 +81,21 @@ def test_a_dry_run_prints_the_scripts_and_a_refusal_is_passed_on(slurm, tmp_path
         assert expected in scripts
     assert not out.exists()
     assert "invalid partition" in run(job.words(out, *slurm, "--slurm_partition", "none"), FAILED).stderr.lower()
+
+
+def test_the_command_of_the_wheel_runs_the_shards(slurm, tmp_path, out):
+    job = job_of("grids", tmp_path)
+    run([Path(sys.executable).with_name("weather-mv"), *job.words(out, *slurm, "--num_shards", 2)[1:]], REJECTED)
+    job.assert_done(out)
+
+
+def test_the_queue_is_asked_for_hidden_partitions_of_the_jobs_cluster(tmp_path, out):
+    """Several clusters would need SLURM's database, so scripts stand in for its commands."""
+    scripts = {"sbatch": "echo '7;far'", "squeue": f'echo "$@" >> {tmp_path}/asked; echo CLUSTER: far', "scontrol": ""}
+    for name, script in scripts.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    words = job_of("grids", tmp_path / "job").words(out, "--runner", "slurm", "--wait", "--slurm_option=--clusters=far")
+    run(words, FAILED, cwd=tmp_path, env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    asked = (tmp_path / "asked").read_text().splitlines()
+    assert len(asked) == 2 and all("--all --clusters=far" in line for line in asked)

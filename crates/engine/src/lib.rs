@@ -64,6 +64,7 @@ pub use schedule::cluster::{Merged, Outcome, Plan};
 #[cfg(fuzzing)]
 pub use schedule::stream::notifications::read_notification;
 pub use schedule::stream::{Arrivals, Stream};
+pub use store::Access;
 pub use summary::{Notice, RainfallSummary, Summary};
 pub use table::{ColumnType, Field, NamedField, Role, Schema, TextLayout, Value};
 pub use upkeep::{Compact, CompactSummary, Delete, DeleteSummary};

@@ -25,6 +25,9 @@ use crate::{Cancel, Error, Event, Layout, Notice, Observer, Output, Result, thre
 pub struct Load {
     /// Files, folders, globs or prefixes: local, or with `gs://`, `s3://`, `az://` or `https://`.
     pub inputs: Vec<String>,
+    /// How to ask for those that are remote.
+    #[serde(default)]
+    pub access: store::Access,
     /// Where the rows go.
     pub output: Output,
     /// What to take from each file.
@@ -55,6 +58,7 @@ impl Load {
         }
         Self {
             inputs: inputs.into_iter().map(Into::into).collect(),
+            access: store::Access::default(),
             output,
             selection,
             import_time: None,
@@ -70,6 +74,7 @@ impl Load {
     pub(crate) fn in_pool<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         self.output.check(self.overwrite, &self.layout)?;
         self.selection.check()?;
+        self.access.apply(&self.inputs);
         threads::in_pool(self.threads, work)
     }
 

@@ -102,6 +102,14 @@ impl Subscription {
         self.give_back(&ids).await
     }
 
+    /// An idle subscription may hold a pull for longer than a reply may stall. A second pull tells that from an outage.
+    async fn wait_for_messages(&self) -> Pulled {
+        match timeout(net::read_timeout() * 3 / 4, self.pull(json!({ "maxMessages": MESSAGES_PER_PULL }))).await {
+            Ok(pulled) => pulled,
+            Err(_) => self.pull(json!({ "maxMessages": MESSAGES_PER_PULL, "returnImmediately": true })).await,
+        }
+    }
+
     async fn pull(&self, request: Value) -> Result<Vec<(AckId, Message)>> {
         let mut reply = self.call(Method::POST, ":pull", Some(request)).await?;
 
@@ -178,7 +186,7 @@ impl Shared {
                 continue;
             }
 
-            let pulled = self.subscription.pull(json!({ "maxMessages": MESSAGES_PER_PULL })).await;
+            let pulled = self.subscription.wait_for_messages().await;
             if let Ok(messages) = &pulled {
                 // An empty pull is passed on only to say that a failure is over.
                 if messages.is_empty() && !last_pull_failed {

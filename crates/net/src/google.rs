@@ -1,33 +1,51 @@
 //! Google's application default credentials, and calls to its JSON APIs.
 
 use std::env;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use google_cloud_auth::credentials::{Builder, CacheableResource, Credentials};
 use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::Value;
-use tokio::sync::OnceCell;
+use tokio::sync::Mutex;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::http::{emulator, http};
+use crate::http::{builder, emulator, http};
 use crate::retry::retry;
 
 /// What to do when there are no credentials.
 pub const LOG_IN: &str = "run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS";
-/// A machine whose metadata server does not answer in this time is taken not to be Google's.
-const METADATA_TIMEOUT: Duration = Duration::from_secs(3);
+/// The metadata server is asked up to this many times, and each time gets this long to answer.
+const METADATA_PROBES: usize = 3;
+const METADATA_TIMEOUT: Duration = Duration::from_millis(1500);
+/// Where there were no credentials, they are looked for again after this time.
+const BETWEEN_SEARCHES: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+struct Search {
+    found: Option<Credentials>,
+    last: Option<Instant>,
+}
 
 /// The headers that authorize a request; `None` if this machine has no credentials.
 pub async fn authorization() -> Result<Option<HeaderMap>> {
-    static CREDENTIALS: crate::PerProcess<OnceCell<Option<Credentials>>> = crate::PerProcess::new(OnceCell::new);
-    let Some(credentials) = CREDENTIALS.get_or_try_init(find_credentials).await? else { return Ok(None) };
+    let Some(credentials) = credentials().await? else { return Ok(None) };
     match credentials.headers(Default::default()).await {
         Ok(CacheableResource::New { data, .. }) => Ok(Some(data)),
         Ok(CacheableResource::NotModified) => unreachable!("no cached headers were offered"),
         Err(error) if error.is_transient() => Err(Error::of(ErrorKind::Transient, &error)),
         Err(error) => Err(Error::of(ErrorKind::Denied, &error).advised(ErrorKind::Denied, LOG_IN)),
     }
+}
+
+async fn credentials() -> Result<Option<Credentials>> {
+    static SEARCH: crate::PerProcess<Mutex<Search>> = crate::PerProcess::new(Mutex::default);
+    let mut search = SEARCH.lock().await;
+    if search.found.is_none() && search.last.is_none_or(|last| last.elapsed() > BETWEEN_SEARCHES) {
+        search.found = find_credentials().await?;
+        search.last = Some(Instant::now());
+    }
+    Ok(search.found.clone())
 }
 
 async fn find_credentials() -> Result<Option<Credentials>> {
@@ -47,8 +65,16 @@ fn has_credentials_file() -> bool {
 
 async fn has_metadata_server() -> Result<bool> {
     let host = env::var("GCE_METADATA_HOST").unwrap_or_else(|_| "metadata.google.internal".to_owned());
-    let probe = http()?.get(format!("http://{host}/")).header("Metadata-Flavor", "Google").timeout(METADATA_TIMEOUT);
-    Ok(probe.send().await.is_ok_and(|reply| reply.headers().contains_key("Metadata-Flavor")))
+    // A proxy cannot reach it, and must not answer in its place.
+    let client = builder().no_proxy().timeout(METADATA_TIMEOUT).build()?;
+    for _ in 0..METADATA_PROBES {
+        match client.get(format!("http://{host}/")).header("Metadata-Flavor", "Google").send().await {
+            Ok(reply) if reply.headers().contains_key("Metadata-Flavor") => return Ok(true),
+            Ok(reply) if !reply.status().is_server_error() => break,
+            _ => {}
+        }
+    }
+    Ok(false)
 }
 
 /// One of Google's services, or its emulator, which takes no credentials.

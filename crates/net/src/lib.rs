@@ -18,7 +18,7 @@ mod secrets;
 mod serve;
 
 pub use error::{Error, ErrorKind, Result};
-pub use http::{CONNECT_TIMEOUT, READ_TIMEOUT, USER_AGENT, emulator, http};
+pub use http::{CONNECT_TIMEOUT, USER_AGENT, emulator, http, read_timeout, upload_client, upload_timeout, web_client};
 pub use per_process::PerProcess;
 pub use retry::{retry, retry_timeout};
 pub use runtime::{Pending, start, wait};

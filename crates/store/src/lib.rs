@@ -19,12 +19,13 @@
 //!
 //! | Layer | Modules | Job |
 //! |---|---|---|
-//! | Basics | `error`, `outage`, `uri`, `names`, `digest`, `threads` | Errors, hashes, and what a name says |
+//! | Basics | `error`, `outage`, `uri`, `access`, `names`, `digest`, `threads` | Errors, hashes, and what a name says |
 //! | Disk | `durable`, `walk`, `file_meta`, `file_range`, `spool`, `git` | Local files and folders |
 //! | Network | `remote` | Requests to buckets and web servers, and downloads into the spool |
 //! | Reading | `range_reader`, `zarr_store`, `content` | One way to read, wherever the bytes are |
 //! | Inputs and outputs | `list`, `location`, `file_list` | Finding inputs, and writing outputs |
 
+mod access;
 mod content;
 mod digest;
 pub mod durable;
@@ -45,12 +46,15 @@ mod uri;
 mod walk;
 mod zarr_store;
 
+pub use access::{Access, roots_of};
 pub use content::Content;
 pub use digest::{Digest, Share};
 pub use error::{AtPath, CHANGED, Error, Result, VANISHED};
 pub use file_list::{FileList, Reading};
 pub use file_meta::FileMeta;
-pub use list::{LinkResolver, Listing, UriPattern, find_again, list, local_path, look_up};
+pub use list::{
+    LinkResolver, Listing, UriPattern, expand_braces, find_again, is_denied_alone, list, local_path, look_up,
+};
 pub use location::{Location, TempFile, memory_bucket};
 pub use outage::is_outage;
 pub use range_reader::{RangeReader, keep_if_room};

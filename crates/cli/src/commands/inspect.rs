@@ -20,6 +20,7 @@ pub fn run(flags: &InspectFlags) -> Result<Status> {
 }
 
 pub fn inspect(flags: &InspectFlags, cancel: Cancel, observer: Observer) -> Result<(Report, Status)> {
+    flags.access.to_access().apply(&flags.uris);
     if let Some(loaded) = find_output(&flags.uris)? {
         return Ok((Report::new(&loaded, tables::loaded(&loaded)), Status::Success));
     }

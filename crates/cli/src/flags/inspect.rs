@@ -2,6 +2,8 @@
 
 use engine::{ReadOptions, Result};
 
+use super::access::AccessFlags;
+
 #[derive(clap::Args)]
 #[command(rename_all = "snake_case")]
 pub struct InspectFlags {
@@ -16,6 +18,9 @@ pub struct InspectFlags {
     /// As in a load: any of filter_by_keys, group, drop_variables, decode_times and mask_and_scale
     #[arg(long, value_name = "JSON")]
     xarray_open_dataset_kwargs: Option<String>,
+
+    #[command(flatten)]
+    pub access: AccessFlags,
 }
 
 impl InspectFlags {

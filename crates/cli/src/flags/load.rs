@@ -3,6 +3,7 @@
 use clap::{ArgAction, Parser};
 use engine::{Load, Output, Result, Stream};
 
+use super::access::AccessFlags;
 use super::bigquery::BigQueryFlags;
 use super::cluster::ClusterFlags;
 use super::common::CommonFlags;
@@ -54,6 +55,9 @@ pub struct LoadFlags {
     pub common: CommonFlags,
 
     #[command(flatten)]
+    access: AccessFlags,
+
+    #[command(flatten)]
     layout: LayoutFlags,
 
     #[command(flatten)]
@@ -101,6 +105,7 @@ impl LoadFlags {
 
         self.selection.apply(&mut load.selection)?;
         load.import_time = self.selection.import_time()?;
+        load.access = self.access.to_access();
         load.layout = self.layout.to_layout();
         load.reload = self.reload;
         load.overwrite = self.overwrite;

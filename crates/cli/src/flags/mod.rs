@@ -2,6 +2,7 @@
 //!
 //! The doc comments of commands and flags are the text of `--help`.
 
+mod access;
 mod bigquery;
 mod cluster;
 mod columns;

@@ -7,6 +7,7 @@ use engine::{
     Area, Dates, Geometry, GribLayout, Level, NumberRange, Read, ReadOptions, Result, Selection, Timestamp, parse_time,
 };
 
+use super::access::AccessFlags;
 use super::columns::ColumnFlags;
 use super::periods::PeriodFlags;
 use super::places::PlaceFlags;
@@ -19,6 +20,9 @@ pub struct ReadFlags {
     #[command(flatten)]
     selection: SelectionFlags,
 
+    #[command(flatten)]
+    access: AccessFlags,
+
     /// The number of threads [default: one for each core]
     #[arg(long, value_name = "THREADS", help_heading = "Running")]
     direct_num_workers: Option<usize>,
@@ -29,6 +33,7 @@ impl ReadFlags {
         let mut read = Read::new(inputs);
         self.selection.apply(&mut read.selection)?;
         read.import_time = self.selection.import_time()?;
+        read.access = self.access.to_access();
         read.threads = common::threads(self.direct_num_workers);
         Ok(read)
     }

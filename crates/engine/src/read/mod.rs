@@ -33,6 +33,7 @@ use crate::{Cancel, Error, Event, Load, Notice, Observer, Output, Result, Summar
 #[expect(missing_docs, reason = "they are those of a load")]
 pub struct Read {
     pub inputs: Vec<String>,
+    pub access: store::Access,
     pub selection: Selection,
     pub import_time: Option<Timestamp>,
     pub threads: Option<NonZeroUsize>,
@@ -55,8 +56,9 @@ impl Read {
 
     /// Lists the files and reads their headers. It plans a load into a new table, so the rows are those of that.
     pub fn open(&self, observer: Observer) -> Result<GridFiles> {
-        let Self { inputs, selection, import_time, threads, cancel } = self.clone();
-        let load = Load { selection, import_time, threads, cancel, ..Load::new(inputs, Output::StandardOutput) };
+        let Self { inputs, access, selection, import_time, threads, cancel } = self.clone();
+        let load =
+            Load { access, selection, import_time, threads, cancel, ..Load::new(inputs, Output::StandardOutput) };
         load.in_pool(|| {
             let listing = paths::list_grids(&load.inputs)?;
             let planner = load.planner(&listing, Purpose::Inspect);

@@ -92,9 +92,15 @@ impl Client {
         Ok(None)
     }
 
+    /// Whether a job with this id has been submitted.
+    pub fn has_job(&self, id: &str) -> Result<bool> {
+        Ok(self.get_job(id)?.is_some())
+    }
+
     fn get_job(&self, id: &str) -> Result<Option<Value>> {
         let request = self.request(Method::GET, &[self.project(), "jobs", id])?.query(&[("location", self.location())]);
-        Error::unless(ErrorKind::Missing, self.call(request))
+        let advice = "the jobs of another account need bigquery.jobs.get, which roles/bigquery.resourceViewer has";
+        Error::unless(ErrorKind::Missing, self.call(request)).map_err(|error| error.advised(ErrorKind::Denied, advice))
     }
 
     /// Runs a query that changes nothing, and gives each row to `visit` as text.

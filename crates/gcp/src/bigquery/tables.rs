@@ -56,6 +56,16 @@ impl Table {
         self.0["type"].as_str().is_none_or(|kind| kind == "TABLE")
     }
 
+    /// Whether BigQuery will delete it at some time.
+    pub fn expires(&self) -> bool {
+        self.0["expirationTime"].is_string()
+    }
+
+    /// Whether it has a label with this key.
+    pub fn has_label(&self, key: &str) -> bool {
+        self.0["labels"][key].is_string()
+    }
+
     /// How old a partition gets before BigQuery deletes it, if it does.
     pub fn partition_lifetime(&self) -> Option<Duration> {
         self.0["timePartitioning"]["expirationMs"].as_str()?.parse().ok().map(Duration::from_millis)
@@ -116,6 +126,12 @@ impl Client {
         if Error::unless(ErrorKind::Conflict, created)?.is_none() {
             self.call(self.request(Method::PATCH, &name.path())?.json(&body))?;
         }
+        Ok(())
+    }
+
+    /// Changes some settings of a table. One that is null is removed.
+    pub fn change_table(&self, name: &TableName, settings: &Value) -> Result<()> {
+        self.call(self.request(Method::PATCH, &name.path())?.json(settings))?;
         Ok(())
     }
 

@@ -99,8 +99,9 @@ impl Upload<'_> {
 
     async fn put(&self, range: String, bytes: Bytes) -> Result<Received> {
         let url = self.session_url.borrow().clone().expect("the upload has begun");
-        let request = net::http()?
+        let request = net::upload_client()?
             .put(url)
+            .timeout(net::upload_timeout(bytes.len() as u64))
             .header(CONTENT_RANGE, format!("bytes {range}"))
             .header(CONTENT_LENGTH, bytes.len())
             .body(bytes);

@@ -21,6 +21,9 @@ const INDICATOR_BYTES: usize = 8;
 const CLOSE_BYTES: u64 = 32 << 10;
 /// So much of such messages is fetched at a time.
 const FETCHED_TOGETHER_BYTES: u64 = 4 << 20;
+/// The same two sizes for a server that wants few requests.
+const WEB_CLOSE_BYTES: u64 = 4 << 20;
+const WEB_FETCHED_TOGETHER_BYTES: u64 = 32 << 20;
 /// After two equal steps between messages, the headers of this many more are guessed to follow in the same way.
 const GUESSED_MESSAGES: u64 = 32;
 
@@ -98,8 +101,13 @@ fn fetch_by_reading(file: &RangeReader, start: u64) -> Result<()> {
 fn fetch_guessed_headers(file: &RangeReader, [first, second, third]: [u64; 3]) {
     let earlier_step = second - first;
     let step = third - second;
-    if earlier_step < CLOSE_BYTES && step < CLOSE_BYTES {
-        file.prefetch(once(third..third.next_multiple_of(FETCHED_TOGETHER_BYTES) + FETCHED_TOGETHER_BYTES));
+    let (close, together) = if file.wants_few_requests() {
+        (WEB_CLOSE_BYTES, WEB_FETCHED_TOGETHER_BYTES)
+    } else {
+        (CLOSE_BYTES, FETCHED_TOGETHER_BYTES)
+    };
+    if earlier_step < close && step < close {
+        file.prefetch(once(third..third.next_multiple_of(together) + together));
     } else if earlier_step == step {
         let guesses = (1..=GUESSED_MESSAGES).map(|index| third + index * step);
         file.prefetch(guesses.map(|start| start - REMOTE_BLOCK_BYTES as u64..start + REMOTE_BLOCK_BYTES as u64));

@@ -1,7 +1,8 @@
 //! Turns files, folders, globs and prefixes into a sorted list of files.
 //!
-//! `local` searches disks, and `pattern` searches buckets. A URL names exactly one file or Zarr store.
+//! `local` searches disks, and `pattern` searches buckets. A URL names one file or Zarr store, or with `braces` several.
 
+mod braces;
 mod local;
 mod pattern;
 #[cfg(test)]
@@ -15,6 +16,7 @@ use std::sync::{Mutex, PoisonError};
 use futures::future::try_join_all;
 use rayon::prelude::*;
 
+pub use self::braces::expand_braces;
 use self::local::Matches;
 pub use self::local::{LinkResolver, local_path};
 pub use self::pattern::UriPattern;
@@ -66,6 +68,11 @@ pub fn look_up<'a>(uris: impl IntoIterator<Item = &'a str>) -> Result<HashMap<St
     }
     let files = net::wait(try_join_all(requests))?;
     Ok(files.into_iter().flatten().map(|file| (file.uri.clone(), file)).collect())
+}
+
+/// Whether this is an object that may not be read although its bucket may be listed, which is then no outage.
+pub fn is_denied_alone(uri: &str) -> bool {
+    is_remote(uri) && !is_web(uri) && net::wait(bucket::is_denied_alone(uri))
 }
 
 /// A file that was listed earlier as it is now, if it is still there.
@@ -166,7 +173,7 @@ fn list_remote(inputs: &[&str], filter: &Filter) -> Result<Vec<FileMeta>> {
 /// What one remote input names. It is an error if that is nothing.
 async fn list_remote_input(input: &str, filter: &Filter<'_>) -> Result<Vec<FileMeta>> {
     if is_web(input) {
-        return Ok(vec![examine_url(input).await?]);
+        return try_join_all(expand_braces(input)?.iter().map(|url| examine_url(url))).await;
     }
     let skips = |key: &str| filter.skips(key.as_ref(), input);
     let files = UriPattern::new(input)?.list(&skips).await.at_uri(input)?;
@@ -181,9 +188,9 @@ async fn examine_url(input: &str) -> Result<FileMeta> {
     let name = url::register(input).at_uri(&shown)?;
     match web_file::examine(name).await.at_uri(&shown)? {
         Some(file) => Ok(file),
-        None if shown.contains('*') => {
-            Err(Error::NoMatch(format!("{shown}, as a web server cannot be listed; name each file")))
-        }
+        None if shown.contains('*') => Err(Error::NoMatch(format!(
+            "{shown}, as a web server cannot be listed; use braces, as in f{{000..120..3}}"
+        ))),
         None => Err(Error::NoMatch(shown)),
     }
 }

@@ -64,7 +64,7 @@ impl RangeReader {
 
     /// Opens a listed remote file, without fetching anything yet.
     pub(crate) fn of_remote(file: &FileMeta, outage: Outage) -> Self {
-        if let Some(content) = whole_files::get(&file.etag) {
+        if let Some(content) = whole_files::get(&file.uri, &file.etag) {
             return Self::of_file_range(content, outage);
         }
         let version = Version { size: file.size, etag: file.etag.clone() };
@@ -107,6 +107,11 @@ impl RangeReader {
     /// Whether its bytes must be fetched.
     pub fn is_remote(&self) -> bool {
         matches!(self.backend, Backend::Remote { .. })
+    }
+
+    /// Whether it is on a server that would rather send many bytes than answer many requests.
+    pub fn wants_few_requests(&self) -> bool {
+        matches!(&self.backend, Backend::Remote { download, .. } if download.wants_few_requests)
     }
 
     /// Whether all of it can be read without another request.

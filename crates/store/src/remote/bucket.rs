@@ -65,6 +65,15 @@ pub(crate) async fn head(uri: &str) -> Result<Version> {
     Ok(version_in(&meta))
 }
 
+/// Whether an object is denied although its bucket can be listed. It makes one attempt at each.
+pub(crate) async fn is_denied_alone(uri: &str) -> bool {
+    let Ok((client, path)) = resolve(uri).await else { return false };
+    let _permit = small_permit().await;
+    let is_denied = client.store.head(&path).await.is_err_and(|error| client.classify(error).kind == ErrorKind::Denied);
+    let options = PaginatedListOptions { max_keys: Some(1), ..Default::default() };
+    is_denied && client.lister.list_paginated(Some(path.as_ref()), options).await.is_ok()
+}
+
 /// The files and folders that start with `prefix` and have no further slash.
 pub(crate) async fn list_one_level(prefix: &str) -> Result<Entries> {
     list(prefix, Some("/")).await

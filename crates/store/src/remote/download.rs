@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use net::Pending;
 
-use super::{fetch, whole_files};
+use super::batch::{self, Batch, WEB_REQUEST_BYTES};
+use super::{fetch, web, whole_files};
 use crate::file_meta::Version;
 use crate::file_range::FileRange;
 use crate::outage::Outage;
@@ -22,6 +23,7 @@ pub(crate) const KEPT_BYTES: u64 = 1 << 30;
 
 pub(crate) struct Download {
     pub uri: Arc<str>,
+    pub wants_few_requests: bool,
     version: Arc<Version>,
     outage: Outage,
     segments: Mutex<Segments>,
@@ -36,6 +38,8 @@ struct Segments {
     /// The total size of those segments.
     droppable_bytes: u64,
     read_count: u64,
+    /// The latest batch of small ranges, if the server wants few requests.
+    batch: Option<Batch>,
 }
 
 /// The bytes of one request.
@@ -49,7 +53,8 @@ struct Segment {
 
 impl Download {
     pub fn new(uri: &str, version: Version, outage: Outage) -> Self {
-        Self { uri: uri.into(), version: Arc::new(version), outage, segments: Mutex::default() }
+        let wants_few_requests = web::wants_few_requests(uri) && !whole_files::includes(&version);
+        Self { uri: uri.into(), wants_few_requests, version: Arc::new(version), outage, segments: Mutex::default() }
     }
 
     /// Starts to fetch what is lacking of `range`.
@@ -90,11 +95,24 @@ impl Download {
     }
 
     fn request_gaps(&self, segments: &mut Segments, range: Range<u64>) {
+        let request_bytes = if self.wants_few_requests { WEB_REQUEST_BYTES } else { REQUEST_BYTES };
         for gap in segments.gaps(range.start..range.end.min(self.version.size)) {
-            for start in gap.clone().step_by(REQUEST_BYTES as usize) {
-                let range = start..gap.end.min(start + REQUEST_BYTES);
-                let content = net::start(fetch_segment(self.uri.clone(), self.version.clone(), range.clone()));
+            for start in gap.clone().step_by(request_bytes as usize) {
+                let range = start..gap.end.min(start + request_bytes);
+                let content = self.request(segments, range.clone());
                 segments.by_start.insert(start, Segment { range, last_read: None, content });
+            }
+        }
+    }
+
+    fn request(&self, segments: &mut Segments, range: Range<u64>) -> Pending<net::Result<FileRange>> {
+        if !self.wants_few_requests || range.end - range.start > batch::MAX_RANGE_BYTES {
+            return net::start(fetch_segment(self.uri.clone(), self.version.clone(), range));
+        }
+        loop {
+            match segments.batch.as_ref().and_then(|batch| batch.add(range.clone())) {
+                Some(content) => return content,
+                None => segments.batch = Some(Batch::start(self.uri.clone(), self.version.clone())),
             }
         }
     }

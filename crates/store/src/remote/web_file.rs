@@ -2,7 +2,6 @@
 
 use net::{ErrorKind, Result};
 use reqwest::Response;
-use reqwest::header::CONTENT_TYPE;
 
 use super::request::small_permit;
 use super::{url, web, whole_files};
@@ -42,8 +41,7 @@ fn may_be_folder(first_byte: &Result<Response>) -> bool {
         Ok(response) => response,
         Err(error) => return error.kind != ErrorKind::Transient,
     };
-    let is_page = response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
-    is_page || response.content_length() == Some(0)
+    web::is_labelled_html(response) || response.content_length() == Some(0)
 }
 
 async fn has_zarr_marker(folder: &str) -> bool {

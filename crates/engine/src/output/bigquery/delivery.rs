@@ -7,7 +7,7 @@ use store::Location;
 
 use super::jobs::{self, Fate};
 use super::ledger::Delivery;
-use super::{BigQueryTable, limits, streams};
+use super::{BigQueryTable, heartbeat, limits, streams};
 use crate::log::{Action, Commit, Snapshot, SourceId};
 use crate::output::staging::are_staged;
 use crate::output::{Staging, splice};
@@ -51,9 +51,13 @@ impl Delivery {
         for (index, range) in self.jobs.iter().enumerate() {
             let files = &staged[range.clone()];
             let parts: Vec<_> = files.iter().map(|file| file.location_in(&self.state)).collect();
-            let submit = |id: &str| submit(table, &client, id, &parts);
+            let name = format!("{prefix}_{index}");
+            let submit = |id: &str| heartbeat::during(&client, &name, || submit(table, &client, id, &parts));
             let can_submit = outcome.cause.is_none() && !are_staged(&self.state, files)?.contains(&false);
-            let fate = jobs::finish(&client, &format!("{prefix}_{index}"), can_submit.then_some(&submit));
+            if !can_submit && outcome.cause.is_none() && !is_in_cloud_storage(&self.state) {
+                heartbeat::wait_for_uploader(&client, &name).map_err(|cause| table.failed(cause))?;
+            }
+            let fate = jobs::finish(&client, &name, can_submit.then_some(&submit));
             outcome.add(fate.map_err(|cause| table.failed(cause))?, files.len());
         }
 

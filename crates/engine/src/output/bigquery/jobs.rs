@@ -39,7 +39,7 @@ pub(super) fn finish(client: &Client, name: &str, mut submit: Option<Submit>) ->
     let mut cause =
         Error::new(ErrorKind::Transient, "another run has given the load up, as its staged files were out of reach");
     for attempt in 0.. {
-        let id = format!("{name}_{attempt}");
+        let id = id_of_attempt(name, attempt);
         if client.wait_for(&id)?.is_none() {
             match submit.map(|submit| submit(&id)) {
                 Some(Ok(())) => {}
@@ -64,6 +64,10 @@ pub(super) fn finish(client: &Client, name: &str, mut submit: Option<Submit>) ->
         }
     }
     Ok(Fate::Lost(cause))
+}
+
+pub(super) fn id_of_attempt(name: &str, attempt: u32) -> String {
+    format!("{name}_{attempt}")
 }
 
 fn give_up(client: &Client, id: &str) -> Result<()> {

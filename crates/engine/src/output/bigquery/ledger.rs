@@ -25,6 +25,8 @@ use crate::format_version::{self, FORMAT_VERSION};
 use crate::log::{Snapshot, StoredCommit};
 
 const PREFIX: &str = "_weather_mv_";
+/// A table has a label with this key once it has a ledger.
+pub(super) const LABEL: &str = "weather_mv_ledger";
 /// An entry is cut into rows of this size, which fit a request and a page of results.
 const PIECE_BYTES: usize = 4 << 20;
 const RECORDS_PER_ROW: usize = 1000;
@@ -109,13 +111,29 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
-    /// The ledger of `table`, which is made if there is none.
-    pub fn of(client: &Client, table_name: &TableName, table: &Table) -> net::Result<Self> {
+    /// The ledger of `table`. If it has none, one is made, unless `check_none_is_lost` fails.
+    pub fn of(
+        client: &Client,
+        table_name: &TableName,
+        table: &Table,
+        check_none_is_lost: impl FnOnce(&TableName) -> net::Result<()>,
+    ) -> net::Result<Self> {
         let name = table_name.with_prefix(PREFIX);
         let ledger = match client.table(&name)? {
             Some(ledger) => ledger,
-            None => create(client, &name, table_name)?,
+            None => {
+                check_none_is_lost(&name)?;
+                create(client, &name, table_name)?
+            }
         };
+        // A new table inherits the expiry of its dataset. Someone who may only add rows can change neither setting.
+        if ledger.expires() {
+            net::Error::unless(ErrorKind::Denied, client.change_table(&name, &json!({ "expirationTime": null })))?;
+        }
+        if !table.has_label(LABEL) {
+            let label = json!({ "labels": { LABEL: "true" } });
+            net::Error::unless(ErrorKind::Denied, client.change_table(table_name, &label))?;
+        }
         let id_prefix = format!("weather_mv_{:.20}", Digest::of_json(&(table_name, table.created(), ledger.created())));
         Ok(Self { name, table_created: table.created().to_owned(), id_prefix })
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use gcp::bigquery::Table;
 use grids::columns::IMPORT_TIME;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::log::{Commit, Source, SourceId, TimeUnit};
 use crate::output::{Incoming, PartitionLimit};
@@ -15,6 +15,10 @@ const TABLE_PARTITIONS: usize = 10_000;
 const JOB_PARTITIONS: usize = 3_500;
 const JOB_URIS: usize = 10_000;
 const JOB_BYTES: u64 = 14_000_000_000_000;
+/// A job fails after six hours. Its time follows its rows and their shapes, which may take very few bytes.
+const JOB_ROWS: u64 = 10_000_000_000;
+/// The Storage Write API takes partitions from ten years back to one year ahead. These leave a margin of a month.
+const STREAMED_DAYS: Range<i64> = -3620..335;
 /// A job that brings its file along ends with the first source that takes it past this.
 const UPLOAD_BYTES: u64 = 8 << 30;
 
@@ -22,6 +26,14 @@ const UPLOAD_BYTES: u64 = 8 << 30;
 pub(super) fn partition_unit(table: &Table) -> Option<TimeUnit> {
     let (column, unit) = table.partitioning()?;
     TimeUnit::named(unit).filter(|_| column != IMPORT_TIME)
+}
+
+/// Whether the Storage Write API takes all the times of a commit.
+pub(super) fn can_stream(table: &Table, commit: &Commit) -> bool {
+    let in_days = |days: i64| (Timestamp::now() + SignedDuration::from_hours(24 * days)).as_microsecond();
+    let allowed = in_days(STREAMED_DAYS.start)..in_days(STREAMED_DAYS.end);
+    let mut spans = commit.added_sources().flat_map(|source| [source.times.span, source.times.valid_span]).flatten();
+    partition_unit(table).is_none() || spans.all(|(first, last)| allowed.contains(&first) && allowed.contains(&last))
 }
 
 /// Refuses rows that the table would delete as soon as they were loaded.
@@ -94,6 +106,7 @@ pub(super) fn cut_into_jobs(
     is_uploaded: bool,
 ) -> Vec<Range<usize>> {
     let sizes: Vec<_> = commit.added_parts().map(|(part, _)| part.bytes).collect();
+    let rows: Vec<_> = commit.added_parts().map(|(part, _)| part.rows).collect();
     let mut starting = vec![StartingSources::default(); sizes.len()];
     for (source, parts) in parts_of_sources(commit, first_id).into_iter().filter(|(_, parts)| !parts.is_empty()) {
         let at_part = &mut starting[parts.start];
@@ -104,6 +117,7 @@ pub(super) fn cut_into_jobs(
     let mut jobs = Vec::<Range<usize>>::new();
     let mut job_partitions = BTreeSet::new();
     let mut job_bytes = 0;
+    let mut job_rows = 0;
     for (index, sources) in starting.into_iter().enumerate() {
         let starts_a_source = sources.parts > 0;
         let end = index + sources.parts.max(1);
@@ -112,16 +126,19 @@ pub(super) fn cut_into_jobs(
             job_partitions.len() + sources.partitions.difference(&job_partitions).count() <= JOB_PARTITIONS
                 && end - job.start <= JOB_URIS
                 && job_bytes + sizes[index..end].iter().sum::<u64>() <= most_bytes
+                && job_rows + rows[index..end].iter().sum::<u64>() <= JOB_ROWS
         };
         if !jobs.last().is_some_and(fits) {
             jobs.push(index..index);
             job_bytes = 0;
+            job_rows = 0;
             if starts_a_source {
                 job_partitions.clear();
             }
         }
         job_partitions.extend(sources.partitions);
         job_bytes += sizes[index];
+        job_rows += rows[index];
         jobs.last_mut().expect("there is a job").end = index + 1;
     }
     jobs

@@ -6,6 +6,7 @@
 
 mod columns;
 mod delivery;
+mod heartbeat;
 mod jobs;
 mod ledger;
 mod limits;
@@ -18,7 +19,7 @@ mod view;
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
 
-use gcp::bigquery::{Client, Table};
+use gcp::bigquery::{Client, Table, TableName};
 use grids::Selection;
 use net::ErrorKind;
 use store::Location;
@@ -109,9 +110,22 @@ impl BigQuery {
         if !self.checked(self.client.may_append_to(name))? {
             return Err(self.settings.failed(net::Error::new(ErrorKind::Denied, "rows may not be added to it")));
         }
-        let ledger = self.checked(Ledger::of(&self.client, name, &table))?;
+        let ledger = self.checked(Ledger::of(&self.client, name, &table, |it| self.check_not_lost(it, &table)))?;
         self.table = Some((table, ledger));
         Ok(())
+    }
+
+    /// Without its ledger, all files would load a second time into a table that has their rows.
+    fn check_not_lost(&self, ledger: &TableName, table: &Table) -> net::Result<()> {
+        if !table.has_label(ledger::LABEL) || self.is_empty()? {
+            return Ok(());
+        }
+        let cause = format!(
+            "its record of loaded files, {ledger}, is gone, so they would load twice; restore that table, empty this \
+             one, or remove its label {} to start a new record",
+            ledger::LABEL
+        );
+        Err(net::Error::new(ErrorKind::Refused, cause))
     }
 
     fn create_table(&mut self, incoming: &Incoming) -> Result<()> {
@@ -180,14 +194,14 @@ impl BigQuery {
     }
 
     /// Whether someone has deleted all rows.
-    fn is_empty(&self) -> Result<bool> {
+    fn is_empty(&self) -> net::Result<bool> {
         let mut is_empty = true;
         let sql = format!("SELECT 1 FROM `{}` LIMIT 1", self.settings.name);
         match self.client.query(&sql, &[], |_| is_empty = false) {
             Ok(()) => Ok(is_empty),
             // A table that demands a filter on its partitions refuses the query.
             Err(error) if error.kind == ErrorKind::Refused => Ok(false),
-            Err(error) => Err(self.settings.failed(error)),
+            Err(error) => Err(error),
         }
     }
 
@@ -241,7 +255,7 @@ impl BigQuery {
     ) -> Result<Delivery> {
         let project = self.client.project().to_owned();
         let mut delivery = Delivery { state: self.state.clone(), project, jobs: Vec::new(), streams: Vec::new() };
-        if let Some(writers) = self.writers {
+        if let Some(writers) = self.writers.filter(|_| limits::can_stream(table, commit)) {
             let parts: Vec<_> = commit.added_parts().map(|(_, staged)| staged.location_in(&self.state)).collect();
             delivery.streams = streams::fill(&self.settings, &parts, writers.get())?;
         } else {
@@ -279,7 +293,7 @@ impl Backend for BigQuery {
     }
 
     fn has_unrecorded_rows(&self) -> Result<bool> {
-        Ok(self.table.is_some() && !self.is_empty()?)
+        Ok(self.table.is_some() && !self.checked(self.is_empty())?)
     }
 
     fn has_fixed_types(&self) -> bool {
@@ -304,7 +318,7 @@ impl Backend for BigQuery {
             self.close(snapshot)?;
         }
         let expects_rows = || snapshot.versions().any(|version| version.is_complete && !version.is_copy());
-        if is_first && expects_rows() && self.is_empty()? {
+        if is_first && expects_rows() && self.checked(self.is_empty())? {
             snapshot.mark_incomplete(0..snapshot.next_source_id());
             self.past.starts_afresh = true;
         }

@@ -120,15 +120,17 @@ impl Beam {
     }
 
     fn check_python(&self) -> Result<()> {
-        const FIND_BEAM: &str = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('apache_beam'))";
+        // Releases before 2.65 cannot stage the program, or do not pickle the pipeline's classes by value.
+        const FIND_BEAM: &str = "import importlib.metadata as metadata, sys; \
+            sys.exit(tuple(map(int, metadata.version('apache-beam').split('.')[:2])) < (2, 65))";
 
         let python = self.python.display().to_string();
-        match Command::new(&self.python).args(["-c", FIND_BEAM]).stdin(Stdio::null()).status() {
+        match Command::new(&self.python).args(["-c", FIND_BEAM]).stdin(Stdio::null()).stderr(Stdio::null()).status() {
             Ok(status) if status.success() => Ok(()),
             Ok(_) => {
-                let install = format!("{} -m pip install 'apache-beam[gcp]'", quoted(&python));
+                let install = format!("{} -m pip install 'apache-beam[gcp]' --upgrade", quoted(&python));
                 Err(Error::Runner(format!(
-                    "{python} lacks Beam; install it with `{install}`, or name another with --python"
+                    "{python} lacks Beam 2.65 or later; install it with `{install}`, or name another with --python"
                 )))
             }
             Err(error) => {

@@ -41,6 +41,9 @@ pub struct Plan {
     #[serde(alias = "task")]
     target: Target,
     overwrite: bool,
+    /// The buckets and the servers of the inputs, and how to ask them.
+    #[serde(default)]
+    access: (Vec<String>, store::Access),
     /// The names of the tasks of each shard.
     shards: Vec<Vec<Digest>>,
     /// It has one once it is merged.
@@ -94,6 +97,8 @@ impl Plan {
         if version < FORMAT_VERSION && plan.outcome.is_none() {
             return Err(of_another_release());
         }
+        let (roots, access) = &plan.access;
+        access.apply(roots);
         Ok(plan)
     }
 

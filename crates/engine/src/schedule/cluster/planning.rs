@@ -30,7 +30,8 @@ impl Load {
             let mut table = output.table(self.overwrite)?;
             let listing = paths::list_grids(&self.inputs)?;
             let planner = self.planner(&listing, Purpose::Plan);
-            Plan::make(&planner, &mut table, shards, Target::Grids(output), self.overwrite, observer)
+            let access = (store::roots_of(&self.inputs), self.access.clone());
+            Plan::make(&planner, &mut table, shards, Target::Grids(output), self.overwrite, access, observer)
         })
     }
 }
@@ -43,7 +44,7 @@ impl RainfallLoad {
         threads::in_pool(self.threads, || {
             let mut listed = self.list(observer)?;
             let target = Target::Rainfall { kind: self.kind, dataset: paths::location(&self.dataset)?.absolute()? };
-            Plan::make(&listed.planner, &mut listed.table, shards, target, self.overwrite, observer)
+            Plan::make(&listed.planner, &mut listed.table, shards, target, self.overwrite, Default::default(), observer)
         })
     }
 }
@@ -55,6 +56,7 @@ impl Plan {
         shards: NonZeroUsize,
         target: Target,
         overwrite: bool,
+        access: (Vec<String>, store::Access),
         observer: Observer,
     ) -> Result<Self> {
         if shards.get() > MOST_SHARDS {
@@ -76,7 +78,7 @@ impl Plan {
         let staging = staging.folder.absolute()?;
         let home = staging.parent().join(format!("plans/_{:.16}.json", Digest::of_json(&staging)));
         let shards = dealt.iter().map(|tasks| tasks.iter().map(|&task| job.tasks[task].name).collect()).collect();
-        let plan = Self { home, staging, target, overwrite, shards, outcome: None, threads: None };
+        let plan = Self { home, staging, target, overwrite, access, shards, outcome: None, threads: None };
         plan.home.replace(format_version::to_json(&plan))?;
         Ok(plan)
     }

@@ -74,7 +74,7 @@ struct JobArray {
 impl Slurm {
     /// Submits the shards that are missing and the merge, unless a merge of this plan is already waiting or running.
     pub fn submit(&self, plan: &Plan) -> Result<Submitted> {
-        if let Some(merge) = queued_merge(plan.path())? {
+        if let Some(merge) = self.queued_merge(plan.path())? {
             return Ok(Submitted { arrays: Vec::new(), merge, is_earlier: true });
         }
         store::durable::create_folder(&self.logs)?;
@@ -104,7 +104,7 @@ impl Slurm {
 
     /// Waits until the merge has left the queue. It is an error if the plan is not merged by then.
     pub fn wait(&self, plan: &Plan, jobs: &Submitted) -> Result<Outcome> {
-        wait_until_dequeued(jobs)?;
+        self.wait_until_dequeued(jobs)?;
         if let Some(outcome) = plan.outcome()? {
             return Ok(outcome);
         }
@@ -220,36 +220,58 @@ fn job_name(plan: &Path, step: &str) -> String {
     format!("weather-mv-{step}-{:.8}", Digest::of_json(&plan))
 }
 
-/// The id of a merge of this plan that is running, or that is waiting and can still start.
-fn queued_merge(plan: &Path) -> Result<Option<String>> {
-    let queue = run("squeue", &["--noheader", "--me", "--format=%i %r", "--name", &job_name(plan, "merge")], "")?;
-    for line in queue.lines() {
-        if let Some((id, reason)) = line.split_once(' ')
-            && reason != "DependencyNeverSatisfied"
-        {
-            return Ok(Some(id.to_owned()));
+impl Slurm {
+    /// The user's jobs in all partitions, also hidden ones, of the cluster that they were submitted to.
+    fn squeue(&self, options: &[&str]) -> Result<String> {
+        let clusters = clusters_in(&self.options).or_else(|| std::env::var("SBATCH_CLUSTERS").ok());
+        let clusters = clusters.map(|clusters| format!("--clusters={clusters}"));
+        let mut arguments = vec!["--noheader", "--me", "--all"];
+        arguments.extend(clusters.as_deref());
+        arguments.extend(options);
+        run("squeue", &arguments, "")
+    }
+
+    /// The id of a merge of this plan that is running, or that is waiting and can still start.
+    fn queued_merge(&self, plan: &Path) -> Result<Option<String>> {
+        let queue = self.squeue(&["--format=%i %r", "--name", &job_name(plan, "merge")])?;
+        for line in queue.lines().filter(|line| !line.starts_with("CLUSTER:")) {
+            if let Some((id, reason)) = line.split_once(' ')
+                && reason != "DependencyNeverSatisfied"
+            {
+                return Ok(Some(id.to_owned()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Polls the queue, less and less often, until it has none of these jobs.
+    fn wait_until_dequeued(&self, jobs: &Submitted) -> Result<()> {
+        let is_ours = |id: &str| id == jobs.merge || jobs.arrays.iter().any(|(array_id, _)| id == array_id);
+
+        let mut interval = FIRST_POLL_INTERVAL;
+        let mut failed_polls = 0;
+        loop {
+            std::thread::sleep(interval);
+            interval = MAX_POLL_INTERVAL.min(interval * 9 / 8);
+
+            match self.squeue(&["--format=%F"]) {
+                Ok(queue) if queue.lines().any(is_ours) => failed_polls = 0,
+                Ok(_) => return Ok(()),
+                Err(error) if failed_polls == MAX_FAILED_POLLS => return Err(error),
+                Err(_) => failed_polls += 1,
+            }
         }
     }
-    Ok(None)
 }
 
-/// Polls the queue, less and less often, until it has none of these jobs.
-fn wait_until_dequeued(jobs: &Submitted) -> Result<()> {
-    let is_ours = |id: &str| id == jobs.merge || jobs.arrays.iter().any(|(array_id, _)| id == array_id);
-
-    let mut interval = FIRST_POLL_INTERVAL;
-    let mut failed_polls = 0;
-    loop {
-        std::thread::sleep(interval);
-        interval = MAX_POLL_INTERVAL.min(interval * 9 / 8);
-
-        match run("squeue", &["--noheader", "--me", "--format=%F"], "") {
-            Ok(queue) if queue.lines().any(is_ours) => failed_polls = 0,
-            Ok(_) => return Ok(()),
-            Err(error) if failed_polls == MAX_FAILED_POLLS => return Err(error),
-            Err(_) => failed_polls += 1,
-        }
-    }
+/// The clusters that options of `sbatch` name.
+fn clusters_in(options: &[String]) -> Option<String> {
+    let is_flag = |word: &str| matches!(word, "-M" | "--cluster" | "--clusters");
+    options.iter().enumerate().rev().find_map(|(index, option)| match option.split_once('=') {
+        Some((flag, clusters)) => is_flag(flag).then(|| clusters.to_owned()),
+        None if is_flag(option) => options.get(index + 1).cloned(),
+        None => option.strip_prefix("-M").map(|clusters| clusters.trim().to_owned()),
+    })
 }
 
 /// The cluster's limit on arrays, or SLURM's default if the cluster does not answer.

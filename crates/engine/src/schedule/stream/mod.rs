@@ -169,14 +169,13 @@ impl Runner<'_> {
         let Err(mut error) = step(window) else { return Ok(()) };
         let mut pause = TICK;
         while error.is_of_the_environment() {
-            self.report_failure(&error);
-            for _ in 0..pause.as_millis() / TICK.as_millis() {
-                if self.is_stopping() {
+            if !window.refuse_denied(&error) {
+                self.report_failure(&error);
+                if !self.sleep_unless_stopping(pause) {
                     return Err(error);
                 }
-                std::thread::sleep(TICK);
+                pause = LONGEST_PAUSE.min(2 * pause);
             }
-            pause = LONGEST_PAUSE.min(2 * pause);
             match window.start_again().and_then(|()| step(window)) {
                 Ok(()) => {
                     self.report_recovery();
@@ -186,6 +185,17 @@ impl Runner<'_> {
             }
         }
         Err(error)
+    }
+
+    /// Returns whether the whole pause has passed.
+    fn sleep_unless_stopping(&self, pause: Duration) -> bool {
+        for _ in 0..pause.as_millis() / TICK.as_millis() {
+            if self.is_stopping() {
+                return false;
+            }
+            std::thread::sleep(TICK);
+        }
+        true
     }
 
     fn report_failure(&mut self, error: &Error) {

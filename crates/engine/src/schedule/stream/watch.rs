@@ -85,7 +85,9 @@ impl Watch {
 
     fn list(&self) -> Result<Vec<(String, FileEvent)>> {
         let mut found = Vec::new();
-        for input in self.inputs.chunks(1) {
+        let expanded =
+            self.inputs.iter().map(|input| store::expand_braces(input)).collect::<store::Result<Vec<_>>>()?;
+        for input in expanded.concat().chunks(1) {
             let listing = match paths::list_grids(input) {
                 Err(Error::Store(store::Error::NoMatch(_))) => continue,
                 listing => listing?,

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::mem::take;
 
 use jiff::{SignedDuration, Timestamp};
+use rayon::prelude::*;
 use store::{FileMeta, Listing, VANISHED};
 
 use super::Stream;
@@ -121,7 +122,9 @@ impl<'a> Window<'a> {
                 listing.files.push(file);
             }
             // A file that was loaded and then deleted is no loss.
-            FileEvent::Bad(Notice { uri, message }) if self.table.snapshot().versions_of(&uri).is_empty() => {
+            FileEvent::Bad(Notice { uri, message })
+                if message != VANISHED || self.table.snapshot().versions_of(&uri).is_empty() =>
+            {
                 let is_new = self.done.rejected.insert((uri.clone(), message.clone()));
                 if is_new {
                     listing.unreadable.push((uri, message));
@@ -214,6 +217,27 @@ impl<'a> Window<'a> {
             self.last_sweep = self.end;
         }
         Ok(())
+    }
+
+    /// If `error` is about an object that alone is denied, rejects all such objects, and says so.
+    pub fn refuse_denied(&mut self, error: &Error) -> bool {
+        let (Error::Environment(Notice { uri, .. }) | Error::Store(store::Error::Remote { uri, .. })) = error else {
+            return false;
+        };
+        let uris = self.arrivals.iter().filter_map(|arrival| match &arrival.event {
+            FileEvent::Written(uri) | FileEvent::Listed(FileMeta { uri, .. }) => Some(uri.clone()),
+            _ => None,
+        });
+        let uris: HashSet<_> = uris.collect();
+        if !uris.contains(uri) || !store::is_denied_alone(uri) {
+            return false;
+        }
+        let denied: Vec<_> =
+            store::on_waiting_threads(|| uris.par_iter().filter(|uri| store::is_denied_alone(uri)).collect());
+        for uri in denied {
+            self.refuse(uri, "access to it is denied; allow that, and load it with a batch".to_owned());
+        }
+        true
     }
 
     /// Makes the file a rejected one, should its arrival be planned again.

@@ -1,6 +1,9 @@
 //! The gRPC calls of the service `BigQueryWrite`, with credentials, timeouts and our kinds of errors.
 
 use futures::stream::poll_fn;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::Tunnel;
+use hyper_util::client::proxy::matcher::Matcher;
 use net::google::Service;
 use net::{Error, ErrorKind, Result};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
@@ -36,7 +39,7 @@ impl Transport {
 
         let endpoint = endpoint_of(&service).map_err(|error| Error::of(ErrorKind::Refused, &error))?;
         // Even a lazy channel can be made only within the runtime.
-        let channel = net::wait(async { endpoint.connect_lazy() });
+        let channel = net::wait(async { channel_to(&endpoint) });
         Ok(Self { service, channel })
     }
 
@@ -107,12 +110,22 @@ fn endpoint_of(service: &Service) -> std::result::Result<Endpoint, tonic::transp
     endpoint.tls_config(ClientTlsConfig::new().with_native_roots())
 }
 
+/// The channel goes through the proxy that the environment names, by the same rules as all other requests.
+fn channel_to(endpoint: &Endpoint) -> Channel {
+    let Some(proxy) = Matcher::from_env().intercept(endpoint.uri()) else { return endpoint.connect_lazy() };
+    let mut tunnel = Tunnel::new(proxy.uri().clone(), HttpConnector::new());
+    if let Some(credentials) = proxy.basic_auth() {
+        tunnel = tunnel.with_auth(credentials.clone());
+    }
+    endpoint.connect_with_connector_lazy(tunnel)
+}
+
 fn path_of(method: &str) -> PathAndQuery {
     format!("/google.cloud.bigquery.storage.v1.BigQueryWrite/{method}").parse().expect("it is a path")
 }
 
 async fn with_timeout<T>(call: impl Future<Output = std::result::Result<T, Status>>) -> Result<T> {
-    match tokio::time::timeout(net::READ_TIMEOUT, call).await {
+    match tokio::time::timeout(net::read_timeout(), call).await {
         Ok(reply) => reply.map_err(classify),
         Err(_) => Err(Error::new(ErrorKind::Transient, "the Storage Write API does not answer")),
     }

@@ -10,9 +10,11 @@ use reqsign_core::{Context, OsEnv, ProvideCredential, SigningCredential};
 use tokio::sync::Mutex;
 
 use super::client::Client;
-use super::options::{METADATA_TIMEOUT, client_options, credentials_error, misconfigured, retry_config};
+use super::options::{IF_PUBLIC, METADATA_TIMEOUT, client_options, credentials_error, misconfigured, retry_config};
+use super::transport::Connector;
+use crate::access::Access;
 
-pub(super) async fn connect(bucket: &str) -> Result<Client> {
+pub(super) async fn connect(bucket: &str, access: &Access) -> Result<Client> {
     let context = reqsign_context()?;
     let profile = SharedConfig::new().load(&context).await.map_err(unreadable_credentials)?;
     let mut builder = AmazonS3Builder::from_env();
@@ -38,11 +40,16 @@ pub(super) async fn connect(bucket: &str) -> Result<Client> {
     let may_be_on_ec2 = endpoint.is_none_or(|endpoint| endpoint.contains(".amazonaws.com"));
     let credentials = Credentials { context, may_be_on_ec2, cached: Mutex::default() };
     let skip_signature = builder.get_config_value(&Setting::SkipSignature).unwrap_or_default();
-    let is_anonymous = skip_signature.eq_ignore_ascii_case("true") || credentials.current().await?.is_none();
+    let needs_none = access.is_anonymous || skip_signature.eq_ignore_ascii_case("true");
+    let is_anonymous = needs_none || credentials.current().await?.is_none();
+    if access.payer.is_some() {
+        builder = builder.with_request_payer(true);
+    }
 
     let store = builder
         .with_bucket_name(bucket)
         .with_client_options(client_options())
+        .with_http_connector(Connector::default())
         .with_retry(retry_config())
         .with_credentials(Arc::new(credentials))
         .with_skip_signature(is_anonymous)
@@ -65,12 +72,14 @@ fn reqsign_context() -> Result<Context> {
         .with_env(OsEnv)
         .with_file_read(reqsign_file_read_tokio::TokioFileRead)
         .with_command_execute(reqsign_command_execute_tokio::TokioCommandExecute)
-        .with_http_send(reqsign_http_send_reqwest::ReqwestHttpSend::new(net::http()?.clone()))
+        .with_http_send(reqsign_http_send_reqwest::ReqwestHttpSend::new(net::http()?))
         .with_crypto(reqsign_crypto_rustcrypto::RustCryptoProvider::new()))
 }
 
 fn unreadable_credentials(error: reqsign_core::Error) -> Error {
-    Error::of(ErrorKind::Denied, &error).during("the AWS credentials cannot be had")
+    Error::of(ErrorKind::Denied, &error)
+        .during("the AWS credentials cannot be had")
+        .advised(ErrorKind::Denied, IF_PUBLIC)
 }
 
 /// Hands the credentials that reqsign finds to object_store, and renews them when they expire.

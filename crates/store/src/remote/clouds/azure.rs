@@ -7,6 +7,8 @@ use object_store::azure::{AzureConfigKey as Setting, MicrosoftAzure, MicrosoftAz
 
 use super::client::Client;
 use super::options::{METADATA_TIMEOUT, client_options, misconfigured, retry_config};
+use super::transport::Connector;
+use crate::access::Access;
 
 /// With any of these, the user has chosen how to sign in.
 const SIGN_IN_SETTINGS: [Setting; 9] = [
@@ -29,24 +31,28 @@ const SIGNED_IN_ADVICE: &str =
 const ANONYMOUS_ADVICE: &str =
     "no credentials were sent; run `az login`, or set AZURE_STORAGE_ACCOUNT_KEY or AZURE_STORAGE_SAS_TOKEN";
 
-pub(super) async fn connect(container: &str) -> Result<Client> {
+pub(super) async fn connect(container: &str, access: &Access) -> Result<Client> {
     let builder = builder_from_env()
         .with_container_name(container)
         .with_client_options(client_options())
+        .with_http_connector(Connector::default())
         .with_retry(retry_config());
     let is_set = |setting: &Setting| builder.get_config_value(setting).is_some_and(|value| value != "false");
     if !is_set(&Setting::AccountName) && !is_set(&Setting::UseEmulator) {
         return Err(Error::new(ErrorKind::Refused, "set AZURE_STORAGE_ACCOUNT_NAME to the account of the container"));
     }
 
-    if SIGN_IN_SETTINGS.iter().any(is_set) {
+    if !access.is_anonymous && SIGN_IN_SETTINGS.iter().any(is_set) {
         let store = builder.build().map_err(misconfigured)?;
         return Ok(Client::new(store, SIGNED_IN_ADVICE));
     }
 
     let endpoint = builder.get_config_value(&Setting::Endpoint);
     let may_be_on_azure = endpoint.is_none_or(|endpoint| endpoint.contains(".windows.net"));
-    if may_be_on_azure && let Some(store) = with_ambient_credentials(&builder).await {
+    if !access.is_anonymous
+        && may_be_on_azure
+        && let Some(store) = with_ambient_credentials(&builder).await
+    {
         return Ok(Client::new(store, SIGNED_IN_ADVICE));
     }
 

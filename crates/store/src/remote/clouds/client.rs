@@ -1,10 +1,13 @@
 //! The connection to one bucket, whichever cloud it is in.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use net::{Error, ErrorKind, Result};
 use object_store::ObjectStore;
 use object_store::list::PaginatedListStore;
+
+use crate::access::Access;
 
 pub(crate) struct Client {
     pub store: Arc<dyn ObjectStore>,
@@ -14,12 +17,33 @@ pub(crate) struct Client {
     pub can_copy: bool,
     /// What the user can do when access is denied.
     pub advice: String,
+    pub access: Access,
+    /// Whether credentials were looked for in vain.
+    pub lacks_credentials: bool,
+    pub was_denied: AtomicBool,
 }
 
 impl Client {
     pub fn new(store: impl ObjectStore + PaginatedListStore, advice: impl ToString) -> Self {
         let store = Arc::new(store);
-        Self { lister: store.clone(), store, can_copy: true, advice: advice.to_string() }
+        Self::of_parts(store.clone(), store, advice.to_string())
+    }
+
+    pub fn of_parts(store: Arc<dyn ObjectStore>, lister: Arc<dyn PaginatedListStore>, advice: String) -> Self {
+        Self {
+            store,
+            lister,
+            can_copy: true,
+            advice,
+            access: Access::default(),
+            lacks_credentials: false,
+            was_denied: AtomicBool::new(false),
+        }
+    }
+
+    /// Whether to look for credentials again, as a metadata server may have been down.
+    pub fn is_stale(&self) -> bool {
+        self.lacks_credentials && self.was_denied.load(Relaxed)
     }
 
     /// Repeats a call to the store while its failures are passing.
@@ -43,6 +67,7 @@ impl Client {
             Generic { .. } => status_in_message(&error).map_or(ErrorKind::Transient, ErrorKind::of_status),
             _ => ErrorKind::Refused,
         };
+        self.was_denied.fetch_or(kind == ErrorKind::Denied, Relaxed);
         Error::of(kind, &error).advised(ErrorKind::Denied, &self.advice)
     }
 }

@@ -14,7 +14,7 @@ use super::client::Client;
 pub(super) fn create() -> Client {
     let store = Arc::new(InMemory::new());
     let lister = Arc::new(Lister(store.clone()));
-    Client { store, lister, can_copy: true, advice: String::new() }
+    Client::of_parts(store, lister, String::new())
 }
 
 /// Lists by any prefix, as the clouds do. [`InMemory`] itself lists only whole folders.

@@ -6,6 +6,7 @@ mod client;
 mod google;
 mod memory;
 mod options;
+mod transport;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use net::{Error, ErrorKind, Result};
 use tokio::sync::Mutex;
 
 pub(super) use self::client::Client;
+use crate::access::Access;
 use crate::uri::BucketUri;
 
 /// The client of each bucket that has been used, by `scheme://bucket`.
@@ -24,12 +26,14 @@ static CLIENTS: net::PerProcess<Mutex<HashMap<String, Arc<Client>>>> = net::PerP
 pub(super) async fn client_for(uri: &BucketUri<'_>) -> Result<Arc<Client>> {
     let root = uri.root();
     let mut clients = CLIENTS.lock().await;
-    if let Some(client) = clients.get(&root) {
+    let access = Access::of_root(&root);
+    if let Some(client) = clients.get(&root).filter(|client| client.access == access && !client.is_stale()) {
         return Ok(client.clone());
     }
 
     // Boxing keeps this large future out of that of every request.
-    let client = Arc::new(Box::pin(connect(uri.scheme, uri.bucket)).await?);
+    let client = Box::pin(connect(uri.scheme, uri.bucket, &access)).await?;
+    let client = Arc::new(Client { access, ..client });
     clients.insert(root, client.clone());
     Ok(client)
 }
@@ -44,11 +48,11 @@ pub(crate) async fn create_memory_bucket() -> String {
     root
 }
 
-async fn connect(scheme: &str, bucket: &str) -> Result<Client> {
+async fn connect(scheme: &str, bucket: &str, access: &Access) -> Result<Client> {
     match scheme {
-        "gs" => google::connect(bucket).await,
-        "s3" => aws::connect(bucket).await,
-        "az" => azure::connect(bucket).await,
+        "gs" => google::connect(bucket, access).await,
+        "s3" => aws::connect(bucket, access).await,
+        "az" => azure::connect(bucket, access).await,
         _ => {
             let cause = format!("{scheme}: is not supported; these are: gs, s3, az and https");
             Err(Error::new(ErrorKind::Refused, cause))

@@ -15,7 +15,7 @@ pub(super) fn client_options() -> ClientOptions {
         .with_allow_http(true)
         .with_timeout_disabled()
         .with_connect_timeout(net::CONNECT_TIMEOUT)
-        .with_read_timeout(net::READ_TIMEOUT)
+        .with_read_timeout(net::read_timeout())
 }
 
 /// The retries within object_store, which repeat one part of an upload and not the whole.
@@ -26,6 +26,9 @@ pub(super) fn retry_config() -> RetryConfig {
     };
     RetryConfig { backoff, max_retries: 5, retry_timeout: net::retry_timeout() }
 }
+
+/// What to do when a login has expired.
+pub(super) const IF_PUBLIC: &str = "a public bucket can be read with --anonymous";
 
 pub(super) fn misconfigured(error: object_store::Error) -> Error {
     Error::of(ErrorKind::Refused, &error)
