@@ -11,6 +11,7 @@ import os
 import sys
 import tempfile
 import threading
+from collections import Counter
 from pathlib import Path
 
 import services
@@ -42,14 +43,15 @@ def index_of(grib: bytes) -> bytes:
     return "".join(lines).encode()
 
 
-def relay(upstream: str, delay: float) -> str:
-    """Starts a relay that holds each request back, and returns its URL. Requests must have no body."""
+def relay(upstream: str, delay: float, traffic: Counter[str]) -> str:
+    """Starts a relay that holds each request back and counts it, and returns its URL. Requests must have no body."""
 
-    async def copy(source: asyncio.StreamReader, target: asyncio.StreamWriter, pause: float) -> None:
+    async def copy(source: asyncio.StreamReader, target: asyncio.StreamWriter, is_request: bool) -> None:
         try:
             while data := await source.read(1 << 20):
-                if pause:
-                    await asyncio.sleep(pause)
+                traffic.update({"requests": data.count(b" HTTP/1.1\r\n")} if is_request else {"bytes": len(data)})
+                if is_request and delay:
+                    await asyncio.sleep(delay)
                 target.write(data)
                 await target.drain()
         except OSError:
@@ -58,7 +60,7 @@ def relay(upstream: str, delay: float) -> str:
 
     async def serve(requests: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
         replies, server = await asyncio.open_connection(*upstream.removeprefix("http://").split(":"), limit=1 << 22)
-        await asyncio.gather(copy(requests, server, delay), copy(replies, client, 0))
+        await asyncio.gather(copy(requests, server, True), copy(replies, client, False))
 
     loop = asyncio.new_event_loop()
     server = loop.run_until_complete(asyncio.start_server(serve, "127.0.0.1", backlog=1024))
@@ -75,7 +77,9 @@ def main() -> None:
     args = parser.parse_args()
     worst = 0.0
     with tempfile.TemporaryDirectory(dir=SCRATCH) as scratch, services.object_store(Path(scratch)) as store:
-        ways = {"direct": store.url, "relayed": relay(store.url, 0), "delayed": relay(store.url, DELAY_S)}
+        traffic = Counter[str]()
+        ways = {"direct": store.url, "relayed": relay(store.url, 0, Counter())}
+        ways["delayed"] = relay(store.url, DELAY_S, traffic)
         out = Path(scratch) / "out"
         for name, workload, scale, selection in (case for case in CASES if case[0] in args.cases):
             root = ensure(args.inputs, workload, 1, scale)
@@ -85,6 +89,7 @@ def main() -> None:
             kind, uri = [workload] * (workload in RAINFALL_QUERIES), f"gs://{store.bucket}/{name}/"
             query = RAINFALL_QUERIES.get(workload, "SELECT count(*), avg(t2m) FROM '{}/*.parquet'")
             runs: dict[str, list] = {way: [] for way in ways}
+            traffic.clear()
             for _ in range(args.runs):
                 for way, url in ways.items():
                     os.environ["STORAGE_EMULATOR_HOST"] = url
@@ -95,7 +100,8 @@ def main() -> None:
             worst = worst if selection else max(worst, ratio)
             print(
                 f"{name:27} {len(files):5} files {sum(files) / 1e6:5.0f} MB: direct {direct.seconds:.2f} s, relayed"
-                f" {relayed.seconds:.2f} s, delayed {delayed.seconds:.2f} s, {ratio:.2f}x, {delayed.memory_mb:.0f} MB"
+                f" {relayed.seconds:.2f} s, delayed {delayed.seconds:.2f} s, {ratio:.2f}x, {delayed.memory_mb:.0f} MB;"
+                f" {traffic['requests'] // args.runs} requests for {traffic['bytes'] / args.runs / 1e6:.0f} MB"
             )
     sys.exit(worst > MAX_RATIO)
 

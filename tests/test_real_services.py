@@ -7,6 +7,7 @@ import select
 import socket
 import socketserver
 import subprocess
+import sys
 import threading
 import time
 from dataclasses import replace
@@ -190,3 +191,10 @@ def test_grpc_goes_through_the_proxy(table, tmp_path, monkeypatch):
             running.wait_for(files=1)
         proxy.shutdown()
     assert asked[0] == [b"CONNECT", b"localhost:1"] and table.one(COUNT) == 1
+
+
+def test_the_script_that_tries_a_cloud(table, bucket):
+    dataset = f"{table.emulator.project}.{table.dataset}"
+    done = run([sys.executable, ROOT / "scripts/try_cloud.py", dataset, bucket.store.bucket, "--program", BINARY])
+    assert done.stdout.count("ok: ") == 5 and not bucket.store.keys("weather_mv_trial_")
+    assert "weather_mv_trial_" not in json.dumps(table.emulator.call("GET", f"datasets/{table.dataset}/tables"))
