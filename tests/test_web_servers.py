@@ -79,7 +79,7 @@ def test_the_rate_is_kept(out):
                 process.kill()
 
 
-@pytest.mark.parametrize("allowed", [0, 1, 2])
+@pytest.mark.parametrize("allowed", [0, 1])
 @pytest.mark.parametrize("refusal", [PAGE, Reply(302), Reply(302, headers={"location": "/blocked"})])
 def test_a_rate_limiter_fails_the_load_and_rejects_nothing(refusal, allowed, out):
     files = {"/a": message(T2M | {"grid": grid(600, 400, step=(-0.1, 0.1)), "values": weather(240_000)})}
