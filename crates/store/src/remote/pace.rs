@@ -136,6 +136,6 @@ mod tests {
     fn a_date_in_the_past_asks_for_no_pause() {
         assert_eq!(pause_in("120"), Some(Duration::from_mins(2)));
         assert_eq!(pause_in("Sun, 06 Nov 1994 08:49:37 GMT"), None);
-        assert!(pause_in("Fri, 31 Dec 2999 23:59:59 GMT").unwrap() > LONGEST_WAIT);
+        assert!(pause_in("Tue, 31 Dec 2999 23:59:59 GMT").unwrap() > LONGEST_WAIT);
     }
 }
