@@ -146,11 +146,15 @@ def test_each_request_is_refused_in_turn(inputs, bucket, table, record_property)
 
 
 def test_a_run_that_was_thought_dead_cannot_load_twice(inputs, table, tmp_path):
-    """While it uploads, a run on another machine finds its load unfinished, gives it up and loads the files."""
+    """Its heartbeats fail while it uploads, so a run on another machine gives its load up and loads the files."""
+
+    def refuse_heartbeats(request):
+        if request.method == "POST" and b"_alive_" in request.body:
+            return Reply.of_error(400, "no", "invalid")
 
     def let_a_rival_in(request):
         if request.body.startswith(b"PAR1"):
-            table.proxy.meddle = lambda request: None
+            table.proxy.meddle = refuse_heartbeats
             hidden = next(Path(os.environ["TMPDIR"]).glob("*/*/staging"))
             hidden.rename(tmp_path / "hidden")
             load(inputs, table, env=os.environ | {"TMPDIR": str(tmp_path)})
