@@ -1,8 +1,7 @@
 #!/usr/bin/env python3
 """Times loads from an object store on loopback, with and without 30 ms added to each request.
 
-Both go through the same relay, so that only the delay differs. It exits 1 if the delay doubles the time of a
-load of everything. A selection from few files is quick, so its few round trips in a row weigh more.
+Both go through the same relay, so that only the delay differs. It exits 1 if the delay doubles the time of any case.
 """
 
 import argparse
@@ -36,9 +35,11 @@ CASES = [
 
 
 def index_of(grib: bytes) -> bytes:
+    """The inventory that wgrib2 would give of a file of the benchmark."""
+    fields = ["TMP:2 m above ground", "UGRD:10 m above ground", "VGRD:10 m above ground", "PRES:mean sea level"]
     lines, start = list[str](), 0
     while start < len(grib):
-        lines.append(f"{len(lines) + 1}:{start}:\n")
+        lines.append(f"{len(lines) + 1}:{start}:d=20200101{len(lines) // 4:02}:{fields[len(lines) % 4]}:anl:\n")
         start += message_length(grib, start)
     return "".join(lines).encode()
 
@@ -97,7 +98,7 @@ def main() -> None:
             direct, relayed, delayed = map(median, runs.values())
             files = [path.stat().st_size for path in root.rglob("*") if path.is_file()]
             ratio = delayed.seconds / relayed.seconds
-            worst = worst if selection else max(worst, ratio)
+            worst = max(worst, ratio)
             print(
                 f"{name:27} {len(files):5} files {sum(files) / 1e6:5.0f} MB: direct {direct.seconds:.2f} s, relayed"
                 f" {relayed.seconds:.2f} s, delayed {delayed.seconds:.2f} s, {ratio:.2f}x, {delayed.memory_mb:.0f} MB;"

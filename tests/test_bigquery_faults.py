@@ -92,6 +92,18 @@ def test_a_job_that_ends_with_a_lasting_error_fails_the_run(job, rows, inputs, o
     assert table.one(FIGURES) == WHOLE and not leftovers(bucket)
 
 
+def test_the_parts_of_a_failed_job_are_kept_for_the_next_run(inputs, options, bucket, table):
+    fail_jobs(table, "quotaExceeded", lambda name: name.endswith("_1_0_0"))
+    load(inputs, table, *options, expect=FAILED)
+    parts = [str(path) for path in leftovers(bucket) if str(path).endswith(".part")]
+    table.proxy.meddle = lambda request: None
+    assert parts and json.loads(load(inputs, table, *options, "--json").stdout)["resumed"]
+    assert table.one(FIGURES) == WHOLE and not leftovers(bucket)
+    assert table.latest.one(FIGURES) == WHOLE
+    if "--temp_location" in options:
+        assert bucket.proxy.fetched(".part") > 0, "the emulator cannot copy, so parts that are taken over pass through"
+
+
 def test_copies_do_not_hide_which_files_have_not_arrived(inputs, table, tmp_path):
     for path in inputs.iterdir():
         shutil.copy(path, tmp_path)

@@ -52,7 +52,7 @@ def assert_matches(table, path, degrees=1e-7):
 )
 def test_types_layouts_and_compression(profile, tmp_path, out):
     path = save(tmp_path / "a.tif", **profile)
-    assert_matches(load(path, out), path)
+    assert_matches(load(path, out, "--positions", "exact"), path)
 
 
 @pytest.mark.parametrize(
@@ -79,12 +79,12 @@ def test_types_layouts_and_compression(profile, tmp_path, out):
 def test_coordinate_systems(crs, x, y, tmp_path, out):
     """Shifts between datums are known to a few metres."""
     path = save(tmp_path / "a.tif", crs, Affine(1000, 0, x, 0, -1000, y))
-    assert_matches(load(path, out), path, degrees=5e-5)
+    assert_matches(load(path, out, "--positions", "exact"), path, degrees=5e-5)
 
 
 def test_a_turned_image(tmp_path, out):
     path = save(tmp_path / "a.tif", "EPSG:32630", Affine(800, 600, 500_000, 600, -800, 5_700_000))
-    assert_matches(load(path, out), path)
+    assert_matches(load(path, out, "--positions", "exact"), path)
 
 
 def test_turned_images_that_differ_only_in_their_shape(tmp_path, out):

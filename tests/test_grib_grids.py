@@ -119,7 +119,7 @@ def test_projections_in_every_scanning_mode_on_every_earth(edition, kind, tmp_pa
             tmp_path / "in",
             projected(edition, kind, scanningMode=128 * westward + 64 * northward + 32 * by_column, **earth),
         )
-        found = load(path, out / str(index)).arrow().to_pandas().sort_values("t2m")
+        found = load(path, out / str(index), "--positions", "exact").arrow().to_pandas().sort_values("t2m")
         column, row = divmod(np.arange(35), 5) if by_column else divmod(np.arange(35), 7)[::-1]
         proj = Proj(f"{PROJECTIONS[kind][1]} {axes}")
         x, y = proj(250, 40)
@@ -139,7 +139,7 @@ def test_projections_in_every_scanning_mode_on_every_earth(edition, kind, tmp_pa
 )
 def test_projections_as_centres_use_them(kind, keys, tmp_path, out):
     path = write(tmp_path / "in", projected(2, kind, scanningMode=64, shapeOfTheEarth=6, **keys))
-    assert_holds(load(path, out).arrow(), path)
+    assert_holds(load(path, out, "--positions", "exact").arrow(), path)
 
 
 def icon(tmp_path, uuid):

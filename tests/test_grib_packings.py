@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from gribs import T2M, assert_holds, grid, hourly, message, read, sections, weather, write
+from gribs import T2M, assert_holds, grid, hourly, message, points, read, sections, weather, write
 from harness import REJECTED, load
 from test_grib_grids import octahedral
 
@@ -92,3 +92,26 @@ def test_damaged_data_is_rejected_or_loaded_but_never_a_crash(packing, tmp_path,
         write(tmp_path / f"{index}.grib", whole[:place] + bytes([whole[place] ^ 0xFF]) + whole[place + 1 :])
     table = load(tmp_path / "*.grib", out, expect=REJECTED)
     assert set(table.sql("SELECT count(*) FROM w GROUP BY data_uri")) == {(61 * 37,)}
+
+
+@pytest.mark.parametrize("bits", [12, 20, 28])
+@pytest.mark.parametrize(
+    "selection",
+    [["--area", 40, 0, 30, 99], ["--area", 40, 20, 30, 30], ["--points", "sites.csv"]],
+    ids=["rows", "box", "sites"],
+)
+def test_a_part_of_a_jpeg_2000_image_has_the_values_of_the_whole(bits, selection, tmp_path, out):
+    keys = T2M | {"grid": grid(800, 500, step=(-0.1, 0.1)), "values": weather(400_000), "bitsPerValue": bits}
+    path = write(tmp_path / "a.grib", keys | {"packingType": "grid_jpeg"})
+    (tmp_path / "sites.csv").write_text("name,latitude,longitude\na,1,89\nb,50,10\nc,49.9,10.3\n")
+    found = load(path, out, *selection, cwd=tmp_path).arrow().to_pandas()
+    _, _, expected = points(path.read_bytes())
+    indices = ((50 - found["latitude"]) * 10).round() * 800 + ((found["longitude"] - 10) * 10).round()
+    assert len(found) in (101 * 800, 101 * 101, 3)
+    np.testing.assert_array_equal(found["t2m"], expected["value"][indices.astype(int)])
+
+
+def test_a_jpeg_2000_image_of_one_long_row(tmp_path, out):
+    """With a bitmap, the values that are left make one row."""
+    keys = T2M | {"grid": grid(800, 500, step=(-0.1, 0.1)), "values": weather(400_000, 0.1), "repack": "grid_jpeg"}
+    assert_holds(load(path := write(tmp_path / "a.grib", keys), out).arrow(), path)

@@ -280,4 +280,6 @@ def test_a_mercator_grid_that_names_an_orientation(is_turned, tmp_path, out):
     if is_turned:
         assert "Mercator grid is turned" in load(source, out, expect=REJECTED).stderr
     else:
-        np.testing.assert_allclose(load(source, out).placed("t2m")[-1, :2], [latitude, longitude + 360])
+        np.testing.assert_allclose(
+            load(source, out, "--positions", "exact").placed("t2m")[-1, :2], [latitude, longitude + 360]
+        )

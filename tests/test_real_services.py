@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 from cloud import assert_same_rows
 from gribs import T2M, grid, message
-from harness import BINARY, FAILED, ROOT, command, load, run
+from harness import BINARY, FAILED, REJECTED, ROOT, command, load, run
 from netcdfs import cube, save
 from proxy import Reply
 from streams import Stream
@@ -55,6 +55,32 @@ def test_an_object_that_cloud_storage_would_unpack(bucket, out):
 
     bucket.proxy.meddle = transcode
     assert_same_rows(load(bucket.put("a.grib", gzip.compress(SAMPLE.read_bytes())), out / "a"), load(SAMPLE, out / "b"))
+
+
+@pytest.mark.parametrize("key", ["in/x//b.grib", "in/x/../b.grib"])
+def test_one_key_that_cannot_be_fetched_does_not_fail_a_listing(key, bucket, out):
+    """SeaweedFS would store the key under a tidier name, so the proxy puts it into the listings."""
+
+    key = f"{bucket.prefix}/{key}"
+    details = "<Size>9</Size><LastModified>2020-01-01T00:00:00Z</LastModified>"
+
+    def add_key(request):
+        prefix = request.query.get("prefix")
+        if prefix is None or not key.startswith(prefix):
+            return None
+        name, slash, _ = key.removeprefix(prefix).partition("/")
+        entry = f"<CommonPrefixes><Prefix>{prefix}{name}/</Prefix></CommonPrefixes>"
+        if not slash:
+            entry = f"<Contents><Key>{key}</Key>{details}</Contents>"
+        body = (
+            bucket.proxy.forward(request).body if prefix.endswith("in/") else b"<ListBucketResult></ListBucketResult>"
+        )
+        return Reply(200, body.replace(b"</ListBucketResult>", f"{entry}</ListBucketResult>".encode()))
+
+    bucket.put("in/a.grib", SAMPLE)
+    bucket.proxy.meddle = add_key
+    loaded = load(bucket.uri("in/"), out, expect=REJECTED)
+    assert f"{key}: its key has" in loaded.stderr and loaded.parts
 
 
 def test_requester_pays_also_in_the_shards_of_a_plan(bucket, tmp_path, out):

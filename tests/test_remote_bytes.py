@@ -57,6 +57,46 @@ def test_a_stale_index_changes_no_value(bucket, tmp_path, out):
     assert_same_rows(load(uri, out / "remote", "-v", "t2m"), load(tmp_path, out / "local", "-v", "t2m"))
 
 
+def described(fields, tmp_path):
+    """A file of these fields, and its inventory in the words of wgrib2."""
+    messages = [message(keys) for keys, _ in fields]
+    (tmp_path / "a").write_bytes(b"".join(messages))
+    starts = itertools.accumulate(map(len, messages), initial=0)
+    return "".join(f"1:{start}:d=2020010100:{words}:anl:\n" for start, (_, words) in zip(starts, fields, strict=False))
+
+
+def forecast_fields():
+    """Temperature at 2 m from two models, whose names depend on each other, among 200 other fields."""
+    keys = {"grid": grid(100, 100, step=(-0.1, 0.1)), "values": weather(10_000)}
+    level = {"typeOfLevel": "isobaricInhPa"}
+    fields = [(keys | level | {"paramId": 130, "level": n}, f"TMP:{n} mb") for n in range(1, 101)]
+    fields += [(keys | level | {"paramId": 131, "level": n}, f"UGRD:{n} mb") for n in range(1, 101)]
+    fields.insert(20, (keys | T2M, "TMP:2 m above ground"))
+    fields.insert(150, (keys | T2M | {"generatingProcessIdentifier": 7}, "TMP:2 m above ground"))
+    return fields
+
+
+@pytest.mark.parametrize("variable", ["t2m", "2t"])
+def test_an_index_gives_a_variable_in_a_handful_of_requests(variable, bucket, tmp_path, out):
+    bucket.put("a.grib2.idx", described(forecast_fields(), tmp_path).encode())
+    uri = bucket.put("a.grib2", tmp_path / "a")
+    assert_same_rows(load(uri, out / "remote", "-v", variable), load(tmp_path, out / "local", "-v", variable))
+    assert sum(request.path.endswith(".grib2") for request in bucket.proxy.log) <= 10
+
+
+@pytest.mark.parametrize("change", ["grown", "reordered"])
+def test_an_index_of_another_version_loses_no_field(change, bucket, tmp_path, out):
+    fields = forecast_fields()
+    if change == "grown":
+        inventory = described(fields[:100], tmp_path)
+    else:
+        inventory = described(fields[:20] + fields[21:150] + [fields[20]] + fields[150:], tmp_path)
+    described(fields, tmp_path)
+    bucket.put("a.grib2.idx", inventory.encode())
+    uri = bucket.put("a.grib2", tmp_path / "a")
+    assert_same_rows(load(uri, out / "remote", "-v", "t2m"), load(tmp_path, out / "local", "-v", "t2m"))
+
+
 def daily(days, rows=60, columns=90):
     dataset = cube(np.arange(rows), np.arange(columns), pd.date_range("2020-01-01", periods=days))
     dataset["v"] += np.random.default_rng(1).normal(size=dataset["v"].shape)

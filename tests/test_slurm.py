@@ -91,7 +91,8 @@ def test_the_command_of_the_wheel_runs_the_shards(slurm, tmp_path, out):
 
 def test_the_queue_is_asked_for_hidden_partitions_of_the_jobs_cluster(tmp_path, out):
     """Several clusters would need SLURM's database, so scripts stand in for its commands."""
-    scripts = {"sbatch": "echo '7;far'", "squeue": f'echo "$@" >> {tmp_path}/asked; echo CLUSTER: far', "scontrol": ""}
+    scripts = {"sbatch": "echo '7;far'", "squeue": f'echo "$@" >> {tmp_path}/asked; echo CLUSTER: far'}
+    scripts["scontrol"] = f'echo "$@" > {tmp_path}/limits'
     for name, script in scripts.items():
         (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
         (tmp_path / name).chmod(0o755)
@@ -99,3 +100,4 @@ def test_the_queue_is_asked_for_hidden_partitions_of_the_jobs_cluster(tmp_path, 
     run(words, FAILED, cwd=tmp_path, env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     asked = (tmp_path / "asked").read_text().splitlines()
     assert len(asked) == 2 and all("--all --clusters=far" in line for line in asked)
+    assert (tmp_path / "limits").read_text() == "--clusters=far show config\n"

@@ -12,6 +12,7 @@
 //! [`embed`] lets the Python package use the same flags and reports. [`main`] returns its status and does not exit,
 //! so that another program can call it. The one exception is `sql`, which replaces the process with DuckDB.
 
+mod allocator;
 mod commands;
 pub mod embed;
 mod flags;
@@ -23,12 +24,14 @@ use std::ffi::OsString;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+pub use crate::allocator::Allocator;
 use crate::output::stdio;
 use crate::status::Status;
 
 /// Runs a command line, whose first word names the program, and returns its exit status.
 pub fn main(words: Vec<OsString>) -> u8 {
     raise_open_file_limit();
+    allocator::report_failures();
     run(words) as u8
 }
 

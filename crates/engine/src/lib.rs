@@ -26,6 +26,7 @@ mod inspect;
 mod job;
 mod load;
 mod log;
+mod memory;
 mod output;
 mod paths;
 mod read;
@@ -45,7 +46,8 @@ pub use event::{Event, Observer};
 pub use grids::periods::{Accumulation, Period, Periods, Statistic};
 pub use grids::{
     Area, Conventions, Dates, Geometry, GribLayout, GridExtent, Interpolation, InvalidOption, Labels, Level,
-    LongitudeRange, NumberRange, PathPattern, ReadOptions, Regions, Selection, Site, TimeAxis, Winds, parse_time,
+    LongitudeRange, NumberRange, PathPattern, PositionPrecision, ReadOptions, Regions, Selection, Site, TimeAxis,
+    Winds, parse_time,
 };
 pub use inspect::dry_run::Preview;
 pub use inspect::files::{Coordinate, Inspection, Variable, inspect, inspect_until};
@@ -67,4 +69,5 @@ pub use schedule::stream::{Arrivals, Stream};
 pub use store::Access;
 pub use summary::{Notice, RainfallSummary, Summary};
 pub use table::{ColumnType, Field, NamedField, Role, Schema, TextLayout, Value};
+pub use threads::threads_within_memory;
 pub use upkeep::{Compact, CompactSummary, Delete, DeleteSummary};

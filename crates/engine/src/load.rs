@@ -104,6 +104,8 @@ pub struct RainfallLoad {
     pub kind: Kind,
     /// A folder, on a disk or in a bucket; for stations, also a git URL.
     pub source: String,
+    /// How to ask for it, if it is in a bucket.
+    pub access: store::Access,
     /// The folder of the tables, which may be a URI in a bucket.
     pub dataset: PathBuf,
     /// Loads only so many files from the start of the sorted list.
@@ -130,6 +132,7 @@ impl RainfallLoad {
         Self {
             kind,
             source: source.into(),
+            access: store::Access::default(),
             dataset: dataset.into(),
             max_files: None,
             overwrite: false,
@@ -141,6 +144,7 @@ impl RainfallLoad {
     /// Fetches the source if it is a git URL, and lists its files.
     pub(crate) fn list(&self, observer: Observer) -> Result<ListedRainfall> {
         let started = Timestamp::now();
+        self.access.apply(std::slice::from_ref(&self.source));
         let is_url = self.kind == Kind::Stations && git::is_url(&self.source);
         let dataset_root = location(&self.dataset)?;
         let mut folder = store::local_path(&self.source);

@@ -3,11 +3,24 @@
 use std::num::NonZeroUsize;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::Result;
+use crate::{Result, memory};
+
+/// What a thread may need for its work in flight. Most loads take a quarter of it.
+const BYTES_PER_THREAD: u64 = 256 << 20;
+
+/// As many threads as are `wanted`, or as there are cores, but no more than fit into memory.
+///
+/// Without a `memory_limit` in bytes, that is what the machine, the control group, SLURM and `ulimit` allow.
+pub fn threads_within_memory(wanted: Option<NonZeroUsize>, memory_limit: Option<u64>) -> NonZeroUsize {
+    let wanted = wanted.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN);
+    let fitting = memory_limit.unwrap_or_else(memory::limit) / BYTES_PER_THREAD;
+    wanted.min(NonZeroUsize::new(fitting as usize).unwrap_or(NonZeroUsize::MIN))
+}
 
 /// A pool of `count` threads, or of one for each core. No work uses Rayon's global pool, which a fork would break.
 pub(crate) fn pool(count: Option<NonZeroUsize>) -> Result<rayon::ThreadPool> {
-    Ok(rayon::ThreadPoolBuilder::new().num_threads(count.map_or(0, NonZeroUsize::get)).build()?)
+    let count = count.unwrap_or_else(|| threads_within_memory(None, None));
+    Ok(rayon::ThreadPoolBuilder::new().num_threads(count.get()).build()?)
 }
 
 /// Runs `work` in such a pool.

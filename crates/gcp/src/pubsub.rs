@@ -1,4 +1,7 @@
 //! Pub/Sub's REST API: pulls messages, and keeps them leased until they are acknowledged.
+//!
+//! Google's own crate pulls only by gRPC, which it cannot send through a proxy, and does not report failed
+//! acknowledgements.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::mpsc::{Receiver, Sender, channel};

@@ -44,7 +44,7 @@ impl FileIndex {
     /// Reads the headers of `inputs`, of which there is at least one. Several are read as the members of an archive are.
     ///
     /// Only those settings of `selection` matter here that say how files are read: its options, conventions and labels,
-    /// its GRIB layout, its grid file and its GeoTIFF tags.
+    /// its GRIB layout, its grid file and its GeoTIFF tags. Of a remote GRIB file, it may read only the selected variables.
     pub fn open(inputs: &[Input], selection: &Selection) -> Result<Self> {
         let contents: Arc<[_]> = inputs.iter().map(|input| input.content.clone()).collect();
         run_decoder(&contents, || {

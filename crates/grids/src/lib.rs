@@ -78,7 +78,9 @@ mod zarr;
 pub use calendars::{Calendar, nearest_time_of_label};
 pub use cf::Fingerprint;
 pub use contents::{Contents, GridExtent};
-pub use conventions::{ColumnChange, Conformed, Conventions, LongitudeRange, TimeAxis, Winds, conform_units};
+pub use conventions::{
+    ColumnChange, Conformed, Conventions, LongitudeRange, PositionPrecision, TimeAxis, Winds, conform_units,
+};
 pub use dates::{Dates, parse_time};
 pub use dimensions::{Level, NumberRange};
 pub use error::{Error, InvalidOption, Result};
@@ -86,7 +88,7 @@ pub use file_index::{FileIndex, Input};
 pub use file_scan::FileScan;
 pub use geo::{Area, Geometry, Interpolation, Site};
 #[cfg(fuzzing)]
-pub use grib::starts_in;
+pub use grib::entries_in;
 pub use labels::{Labels, PathPattern};
 pub use options::ReadOptions;
 pub use regions::{Outlines, Regions};

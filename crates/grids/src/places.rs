@@ -82,10 +82,20 @@ impl Places {
     pub fn select(grid: Digest, selection: &Selection, make_mesh: impl FnOnce() -> Result<Mesh>) -> Result<Arc<Self>> {
         static CACHE: Cache<Digest, Places> = Cache::new(CACHED_POINTS, Places::weight);
         let Selection { area, sites, interpolation, regions, geometry, .. } = selection;
-        let identity = Digest::of_json(&(grid, area, sites, interpolation, regions, geometry));
+        // The weights of means are worked out from exact positions, which no row then shows.
+        let has_means = match regions {
+            Some(regions) => !regions.keep_cells,
+            None => !sites.is_empty() && *interpolation == Interpolation::Bilinear,
+        };
+        let rounds = selection.conventions.rounds_positions() && !has_means;
+        let identity = Digest::of_json(&(grid, area, sites, interpolation, regions, geometry, rounds));
         CACHE.get_or_make(identity, || {
+            let mut mesh = make_mesh()?;
+            if let Mesh::Projected(grid) = &mut mesh {
+                *grid = grid.with_rounding(rounds);
+            }
             let mut places = Self {
-                mesh: make_mesh()?,
+                mesh,
                 points: Points::All,
                 identity,
                 means: None,

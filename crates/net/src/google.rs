@@ -3,7 +3,7 @@
 use std::env;
 use std::time::{Duration, Instant};
 
-use google_cloud_auth::credentials::{Builder, CacheableResource, Credentials};
+use google_cloud_auth::credentials::{Builder, CacheableResource, Credentials, anonymous};
 use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::Value;
@@ -30,8 +30,12 @@ struct Search {
 /// The headers that authorize a request; `None` if this machine has no credentials.
 pub async fn authorization() -> Result<Option<HeaderMap>> {
     let Some(credentials) = credentials().await? else { return Ok(None) };
+    headers_of(&credentials).await.map(Some)
+}
+
+async fn headers_of(credentials: &Credentials) -> Result<HeaderMap> {
     match credentials.headers(Default::default()).await {
-        Ok(CacheableResource::New { data, .. }) => Ok(Some(data)),
+        Ok(CacheableResource::New { data, .. }) => Ok(data),
         Ok(CacheableResource::NotModified) => unreachable!("no cached headers were offered"),
         Err(error) if error.is_transient() => Err(Error::of(ErrorKind::Transient, &error)),
         Err(error) => Err(Error::of(ErrorKind::Denied, &error).advised(ErrorKind::Denied, LOG_IN)),
@@ -95,13 +99,18 @@ impl Service {
         }
     }
 
+    /// What requests are authorized with.
+    pub async fn credentials(&self) -> Result<Credentials> {
+        if self.is_emulated {
+            return Ok(anonymous::Builder::new().build());
+        }
+        let found = credentials().await?;
+        found.ok_or_else(|| Error::new(ErrorKind::Denied, format!("there are no Google credentials; {LOG_IN}")))
+    }
+
     /// The headers that every request needs.
     pub async fn headers(&self) -> Result<HeaderMap> {
-        if self.is_emulated {
-            return Ok(HeaderMap::new());
-        }
-        let headers = authorization().await?;
-        headers.ok_or_else(|| Error::new(ErrorKind::Denied, format!("there are no Google credentials; {LOG_IN}")))
+        headers_of(&self.credentials().await?).await
     }
 
     /// Sends a request once. A status below 400 is a reply, even if it is a redirect.

@@ -11,9 +11,8 @@ mod work;
 
 use pyo3::prelude::*;
 
-/// Reading takes and frees buffers of some megabytes all the time, for which the system's allocator faults pages in anew.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: cli::Allocator = cli::Allocator;
 
 #[pymodule]
 mod _native {

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
@@ -52,4 +53,19 @@ pub(crate) fn check_bounds(offset: u64, length: u64, size: u64) -> io::Result<()
         return Err(io::Error::new(io::ErrorKind::UnexpectedEof, cause));
     }
     Ok(())
+}
+
+/// Sorts ranges, and joins those that are at most `gap` apart, as long as that makes none longer than `max_length`.
+pub(crate) fn merge_ranges(mut ranges: Vec<Range<u64>>, gap: u64, max_length: u64) -> Vec<Range<u64>> {
+    ranges.sort_by_key(|range| range.start);
+    let mut merged: Vec<Range<u64>> = Vec::with_capacity(ranges.len());
+    for range in ranges {
+        match merged.last_mut() {
+            Some(last) if range.start <= last.end + gap && range.end.saturating_sub(last.start) <= max_length => {
+                last.end = last.end.max(range.end);
+            }
+            _ => merged.push(range),
+        }
+    }
+    merged
 }

@@ -358,3 +358,26 @@ fn a_batch_that_does_not_fit_is_an_error() {
     assert!(matches!(failure("v", || Ok(Column::text("a"))), Error::Mismatch(_)));
     assert!(matches!(failure("v", || Ok(Column::Plain(array(Float64, &[None])))), Error::Mismatch(_)));
 }
+
+#[test]
+fn the_pages_of_a_wide_table_stay_under_a_mebibyte() {
+    const ROWS: usize = 300_000;
+    let mut fields = vec![Field::new("text", Text, Role::Variable)];
+    fields.extend((0..100).map(|index| Field::new(format!("v{index}"), Float64, Role::Variable)));
+    let mut schema = Schema::default();
+    schema.unite(&fields).unwrap();
+
+    let texts = StringArray::from_iter_values((0..ROWS).map(|row| format!("{:030}", row / 3)));
+    let doubles = PrimitiveArray::<Float64Type>::from_iter_values((0..ROWS).map(|row| (row as f64).sqrt()));
+    let columns = [("text".into(), Column::Plain(Arc::new(texts))), ("v0".into(), Column::Plain(Arc::new(doubles)))];
+    let format = Format::new(&schema);
+    let mut writer = Writer::new(&format, Vec::new()).unwrap();
+    writer.push(Batch::of(ROWS, columns)).unwrap();
+
+    use parquet::file::reader::{FileReader, SerializedFileReader};
+    let file = SerializedFileReader::new(Bytes::from(writer.finish().unwrap())).unwrap();
+    let group = file.get_row_group(0).unwrap();
+    let pages = (0..group.num_columns()).flat_map(|column| group.get_column_page_reader(column).unwrap());
+    let largest = pages.map(|page| page.unwrap().buffer().len()).max().unwrap();
+    assert!((1 << 19..1 << 20).contains(&largest), "{largest}");
+}

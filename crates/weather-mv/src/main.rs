@@ -2,9 +2,8 @@
 
 use std::process::ExitCode;
 
-/// Loads take and free buffers of some megabytes all the time, for which the system's allocator faults pages in anew.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: cli::Allocator = cli::Allocator;
 
 fn main() -> ExitCode {
     cli::main(std::env::args_os().collect()).into()

@@ -13,7 +13,7 @@ pub fn run_shard(flags: &ShardFlags) -> Result<Status> {
     let index = flags.index()?;
     let console = flags.common.console();
     let mut plan = Plan::open(&flags.plan)?;
-    plan.threads = flags.common.threads();
+    plan.threads = Some(flags.common.threads());
 
     let started = Instant::now();
     with_progress(console, |observer| plan.run_shard(index, observer))?;
@@ -25,7 +25,7 @@ pub fn run_shard(flags: &ShardFlags) -> Result<Status> {
 pub fn run_merge(flags: &MergeFlags) -> Result<Status> {
     let console = flags.common.console();
     let mut plan = Plan::open(&flags.plan)?;
-    plan.threads = flags.common.threads();
+    plan.threads = Some(flags.common.threads());
 
     let started = Instant::now();
     let merged = with_progress(console, |observer| plan.merge(observer))?;

@@ -1,7 +1,7 @@
 //! The flags that say what a table's columns mean, and which labels it has.
 
 use clap::ArgAction;
-use engine::{LongitudeRange, PathPattern, Result, Selection, TimeAxis, Winds};
+use engine::{LongitudeRange, PathPattern, PositionPrecision, Result, Selection, TimeAxis, Winds};
 
 use super::{flag_error, split_pair};
 
@@ -23,6 +23,10 @@ pub struct ColumnFlags {
     /// Turn vector components that follow the grid to east and north, or keep them [default: earth]
     #[arg(long, value_parser = ["earth", "grid"], ignore_case = true, help_heading = "Columns")]
     winds: Option<String>,
+
+    /// Round the positions of projected grids to within a metre, which halves the output, or not [default: rounded]
+    #[arg(long, value_parser = ["rounded", "exact"], ignore_case = true, help_heading = "Columns")]
+    positions: Option<String>,
 
     /// Add a text column with this value, such as model=gfs
     #[arg(long, value_name = "COLUMN=TEXT", num_args = 1.., help_heading = "Labels")]
@@ -51,6 +55,8 @@ impl ColumnFlags {
         conventions.time_axis =
             is(&self.time_axis, "valid").map(|is_valid| if is_valid { TimeAxis::Valid } else { TimeAxis::Reference });
         conventions.winds = is(&self.winds, "earth").map(|is_earth| if is_earth { Winds::Earth } else { Winds::Grid });
+        conventions.positions = is(&self.positions, "exact")
+            .map(|is_exact| if is_exact { PositionPrecision::Exact } else { PositionPrecision::Rounded });
         for pair in self.units.iter().flat_map(|pairs| pairs.split(',')) {
             let (column, units) = split_pair("units", pair)?;
             conventions.convert(column, units).map_err(|cause| flag_error("units", cause))?;

@@ -28,7 +28,7 @@ impl CompactFlags {
         let mut compact = Compact::new(store::local_path(&self.folder));
         compact.layout = self.layout.to_layout();
         compact.drop_history = self.drop_history;
-        compact.threads = self.common.threads();
+        compact.threads = Some(self.common.threads());
         compact
     }
 }

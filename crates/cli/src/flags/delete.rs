@@ -47,7 +47,7 @@ impl DeleteFlags {
 
         delete.sources = self.source.clone();
         delete.dry_run = self.dry_run;
-        delete.threads = self.common.threads();
+        delete.threads = Some(self.common.threads());
         Ok(delete)
     }
 }

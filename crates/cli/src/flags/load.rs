@@ -109,7 +109,7 @@ impl LoadFlags {
         load.layout = self.layout.to_layout();
         load.reload = self.reload;
         load.overwrite = self.overwrite;
-        load.threads = self.common.threads();
+        load.threads = Some(self.common.threads());
         Ok(load)
     }
 

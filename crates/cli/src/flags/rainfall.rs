@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 
 use engine::{RainfallKind, RainfallLoad};
 
+use super::access::AccessFlags;
 use super::cluster::ClusterFlags;
 use super::common::CommonFlags;
 
@@ -50,6 +51,9 @@ pub struct RainfallFlags {
     pub dry_run: bool,
 
     #[command(flatten)]
+    access: AccessFlags,
+
+    #[command(flatten)]
     pub common: CommonFlags,
 
     #[command(flatten)]
@@ -71,9 +75,10 @@ impl EnsembleFlags {
 impl RainfallFlags {
     fn to_load(&self, kind: RainfallKind, source: &str) -> RainfallLoad {
         let mut load = RainfallLoad::new(kind, source, store::local_path(&self.dataset_root));
+        load.access = self.access.to_access();
         load.max_files = self.max_files;
         load.overwrite = self.overwrite;
-        load.threads = self.common.threads();
+        load.threads = Some(self.common.threads());
         load
     }
 }

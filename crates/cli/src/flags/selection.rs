@@ -23,9 +23,8 @@ pub struct ReadFlags {
     #[command(flatten)]
     access: AccessFlags,
 
-    /// The number of threads [default: one for each core]
-    #[arg(long, value_name = "THREADS", help_heading = "Running")]
-    direct_num_workers: Option<usize>,
+    #[command(flatten)]
+    threads: common::ThreadFlags,
 }
 
 impl ReadFlags {
@@ -34,7 +33,7 @@ impl ReadFlags {
         self.selection.apply(&mut read.selection)?;
         read.import_time = self.selection.import_time()?;
         read.access = self.access.to_access();
-        read.threads = common::threads(self.direct_num_workers);
+        read.threads = Some(self.threads.count());
         Ok(read)
     }
 }

@@ -38,7 +38,7 @@ fn clap_accepts_the_definitions() {
 fn flags_become_a_load() {
     let load = load(
         "bq -i a.grib b.nc -o out -v t2m,u10, msl --area 59 -8 50 2 --grib-layout WIDE --nodata -9999 1e20 \
-         --import-time 2020-01-31T06:00+01:00 --reload --direct_num_workers 3",
+         --import-time 2020-01-31T06:00+01:00 --reload --direct_num_workers 8 --memory_limit 800M",
     );
 
     assert_eq!(load.inputs, ["a.grib", "b.nc"]);

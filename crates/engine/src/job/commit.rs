@@ -19,11 +19,14 @@ pub(crate) fn commit<W: Work>(table: &mut Table, jobs: &[Finished<W>], observer:
     }
 }
 
-/// Removes the stagings with this `prefix` that no run can commit any more, or that have long been abandoned.
+/// Removes the stagings with this `prefix` that no run can use any more, or that have long been abandoned.
 pub(crate) fn remove_spent_stagings<W: Work>(table: &Table, prefix: &str) -> Result<()> {
     // The staging whose name is the prefix itself belongs to the holder of the lock.
     for staging in table.stagings(prefix)?.iter().filter(|staging| staging.name() != prefix) {
-        staging.clear_if_spent(|job: Job<W>| (job.created, job.work.is_overtaken(job.base, table.snapshot())))?;
+        staging.clear_if_spent(|Job::<W> { created, base, work, .. }| {
+            let snapshot = table.snapshot();
+            (created, work.is_overtaken(base, snapshot) && !work.has_lost_rows(base, snapshot))
+        })?;
     }
     Ok(())
 }

@@ -81,6 +81,16 @@ pub(crate) trait Work: Serialize + DeserializeOwned + Send + Sync {
     /// Whether a commit after the number `base` has made the work wrong or needless.
     fn is_overtaken(&self, base: u32, snapshot: &Snapshot) -> bool;
 
+    /// Whether a commit after the number `base` has failed to get some of its rows into the table.
+    fn has_lost_rows(&self, _base: u32, _snapshot: &Snapshot) -> bool {
+        false
+    }
+
+    /// The staging of the unfinished run that this one resumes.
+    fn resumed_staging(&self) -> Option<&Staging> {
+        None
+    }
+
     /// Adds up the results of the tasks of `job`, which are in their order. It may join or rewrite staged parts.
     fn tally(job: &Job<Self>, results: Vec<TaskResult>, staging: &Staging, observer: Observer) -> Result<Self::Tally>;
 
@@ -134,7 +144,13 @@ impl<W: Work> Job<W> {
     pub fn stage(&self, staging: &Staging) -> Result<HashSet<Digest>> {
         let names: Vec<_> = self.tasks.iter().map(|task| task.name).collect();
         let is_locked = staging.name() == self.work.staging_prefix();
-        let with_result = staging.begin(self, &names, is_locked)?;
+        let mut with_result = staging.begin(self, &names, is_locked)?;
+        if let Some(resumed) = self.work.resumed_staging().filter(|resumed| resumed.folder != staging.folder) {
+            let to_do = names.par_iter().filter(|name| !with_result.contains(name));
+            let take_over = |&name: &Digest| Ok(TaskResult::take_over(resumed, staging, name)?.then_some(name));
+            let taken_over = store::on_waiting_threads(|| to_do.map(take_over).collect::<Result<Vec<_>>>())?;
+            with_result.extend(taken_over.into_iter().flatten());
+        }
         let check = |task: &Task| {
             let result = staging.result(task.name)?;
             if result.is_some_and(|result| self.work.is_up_to_date(task, &result)) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use grids::DecodingNotes;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use store::{Digest, TempFile};
+use store::{Digest, Location, TempFile};
 use table::{Batch, Query};
 
 use super::{Job, Work};
@@ -64,6 +64,18 @@ impl TaskResult {
             }
         }
         Ok(Some(result))
+    }
+
+    /// Takes over a task's result and its parts from another staging. Returns whether there was one to take.
+    pub fn take_over(from: &Staging, to: &Staging, task: Digest) -> Result<bool> {
+        let Some(result) = Self::find(from, task)? else { return Ok(false) };
+        let both_locations = |part: &StagedPart| (from.folder.join(&part.name), to.folder.join(&part.name));
+        // The other run may still be alive, and remove its files at any time. The task then runs again.
+        if Location::publish(&result.parts.iter().map(both_locations).collect::<Vec<_>>()).is_err() {
+            return Ok(false);
+        }
+        to.store_result(task, &result)?;
+        Ok(true)
     }
 
     /// Makes the parts durable, and then stores the result.

@@ -60,7 +60,7 @@ impl Snapshot {
 fn write_list<T: Serialize>(bytes: &mut Vec<u8>, items: &[T]) {
     write_block(bytes, &(items.len() as u64).to_le_bytes());
     for block in items.chunks(ITEMS_PER_BLOCK) {
-        write_block(bytes, &postcard::to_extend(block, Vec::new()).expect("all lengths are known"));
+        write_block(bytes, &postcard::to_vec(block).expect("all lengths are known"));
     }
 }
 

@@ -13,7 +13,8 @@ mod write;
 
 pub use client::Client;
 pub use columns::{Type, column_names};
+pub use google_cloud_bigquery_v2::model::JobConfiguration;
 pub use jobs::{Job, Parameter};
 pub use name::TableName;
-pub use tables::{Column, Table};
+pub use tables::{Column, Table, TableSettings};
 pub use write::{BadRow, Stream, WriteClient, united_schema};

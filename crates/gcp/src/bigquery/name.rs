@@ -1,7 +1,7 @@
 //! The name of a table.
 
+use google_cloud_bigquery_v2::model::TableReference;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 /// A table's project, dataset and own name. None of them can end a quoted name in SQL.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,14 +45,9 @@ impl TableName {
         Self { table: format!("{}{suffix}", self.table), ..self.clone() }
     }
 
-    /// Its `TableReference`, by which the body of a request names it.
-    pub fn reference(&self) -> Value {
-        json!({ "projectId": self.project, "datasetId": self.dataset, "tableId": self.table })
-    }
-
-    /// The segments of its path in the API, after `projects`.
-    pub(super) fn path(&self) -> [&str; 5] {
-        [&self.project, "datasets", &self.dataset, "tables", &self.table]
+    /// How the body of a request names it.
+    pub(super) fn reference(&self) -> TableReference {
+        TableReference::new().set_project_id(&self.project).set_dataset_id(&self.dataset).set_table_id(&self.table)
     }
 }
 
@@ -109,12 +104,8 @@ mod tests {
     #[test]
     fn each_form_that_requests_use() {
         let name = TableName::parse("example.com:p.d.météo 1-a", Some("unused")).unwrap();
-        assert_eq!(name.project(), "example.com:p");
         assert_eq!(name.dataset(), "example.com:p:d");
-        assert_eq!(name.path(), ["example.com:p", "datasets", "d", "tables", "météo 1-a"]);
-        assert_eq!(
-            name.with_prefix("_log_").reference(),
-            json!({ "projectId": "example.com:p", "datasetId": "d", "tableId": "_log_météo 1-a" })
-        );
+        let TableReference { project_id, dataset_id, table_id, .. } = name.with_prefix("_log_").reference();
+        assert_eq!([project_id, dataset_id, table_id], ["example.com:p", "d", "_log_météo 1-a"]);
     }
 }

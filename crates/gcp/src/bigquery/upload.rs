@@ -1,12 +1,12 @@
-//! Load jobs that bring their file along, by Google's protocol for resumable uploads.
+//! Load jobs that bring their file along, by Google's protocol for resumable uploads, which its own crate lacks.
 
 use std::cell::{Cell, RefCell};
 
 use bytes::Bytes;
+use google_cloud_bigquery_v2::model::{Job, JobConfiguration};
 use net::{Error, ErrorKind, Result};
 use reqwest::header::{CONTENT_LENGTH, CONTENT_RANGE, LOCATION, RANGE};
 use reqwest::{Method, Response, StatusCode};
-use serde_json::Value;
 use table::ReadAt;
 
 use super::client::Client;
@@ -16,8 +16,8 @@ const CHUNK_BYTES: u64 = 32 << 20;
 
 impl Client {
     /// Starts a job that loads `file`, unless there is one with this id.
-    pub fn submit_with(&self, id: &str, configuration: &Value, file: &impl ReadAt) -> Result<()> {
-        let job = self.job_body(id, configuration);
+    pub fn submit_with(&self, id: &str, configuration: JobConfiguration, file: &impl ReadAt) -> Result<()> {
+        let job = self.new_job(id, configuration);
         let upload = Upload { client: self, job, session_url: RefCell::default(), next_offset: Cell::default() };
         Error::unless(ErrorKind::Conflict, net::wait(upload.send_all(file)))?;
         Ok(())
@@ -27,7 +27,7 @@ impl Client {
 /// The state of an upload. It is in cells because it outlasts the attempts of a retry.
 struct Upload<'a> {
     client: &'a Client,
-    job: Value,
+    job: Job,
     /// `None` before the upload has begun, and after the server has forgotten it.
     session_url: RefCell<Option<String>>,
     /// The first byte that the server lacks. It is not known after a failure.

@@ -11,7 +11,7 @@ use super::layout::{self, TableLayout};
 use super::paths::is_within;
 use super::table_builder::{DatasetContext, build_table};
 use super::variable::Variable;
-use super::{grid_mapping, notes, ragged, shared_rows, time_columns, ugrid};
+use super::{computed_positions, grid_mapping, notes, ragged, shared_rows, time_columns, ugrid};
 use crate::archive::Member;
 use crate::error::bad_input;
 use crate::{FileSummary, Result, Selection};
@@ -36,6 +36,9 @@ fn tables_of_dataset(dataset: &mut Dataset, selection: &Selection, summary: &mut
     ugrid::declare_positions(dataset)?;
     ragged::spread_coordinates(dataset)?;
     grid_mapping::add_positions(dataset)?;
+    if selection.conventions.rounds_positions() {
+        computed_positions::round(dataset);
+    }
     for note in &dataset.notes {
         summary.add_note(note);
     }

@@ -8,6 +8,7 @@ use serde::Serialize;
 use store::Digest;
 use table::ColumnType;
 
+use super::dataset::Dataset;
 use super::variable::{Dimension, Variable, VariableData};
 use crate::Result;
 use crate::boxes::flat_indices;
@@ -76,6 +77,16 @@ pub(crate) fn position_variables(
         let data = ComputedPositions { grid: grid.clone(), is_latitude: name == LATITUDE };
         Variable::new(name, dimensions, ColumnType::Float64, Arc::new(data))
     }))
+}
+
+/// Rounds the positions of a dataset that are computed, unless their grid is fine.
+pub(super) fn round(dataset: &mut Dataset) {
+    for variable in &mut dataset.variables {
+        if let Some(grid) = variable.data.projected_grid() {
+            let data = ComputedPositions { grid: grid.with_rounding(true), is_latitude: variable.name == LATITUDE };
+            Arc::make_mut(variable).data = Arc::new(data);
+        }
+    }
 }
 
 fn projected_grid(crs: Crs, coordinates: GridCoordinates, shape: [usize; 2]) -> Result<ProjectedGrid> {

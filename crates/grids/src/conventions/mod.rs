@@ -1,6 +1,6 @@
-//! What makes a column mean the same whoever made the file: its time axis, units, longitudes and vector components.
+//! What makes a column mean the same whoever made the file: its time axis, units, positions and vector components.
 //!
-//! The readers follow the time axis and the winds. Units and longitudes are the same for all formats, so they are
+//! The readers follow the time axis, the winds and the precision of positions. Units and longitudes are the same for all formats, so they are
 //! [`ColumnChange`]s that are applied to finished batches. `units` knows how to convert, and `conform` what.
 
 mod change;
@@ -29,6 +29,8 @@ pub struct Conventions {
     pub winds: Option<Winds>,
     /// By default it is that of the table's first files, or −180 to 180 if those disagree.
     pub longitude_range: Option<LongitudeRange>,
+    /// Whether the positions of projected and rotated grids are rounded, as they are by default.
+    pub positions: Option<PositionPrecision>,
     /// Set by [`Self::convert`]. By default a column has the units of its first file.
     units: BTreeMap<String, String>,
     /// Whether the table had rows before there were conventions, so that each file keeps its own.
@@ -54,6 +56,16 @@ pub enum Winds {
     Earth,
     /// They stay as they are stored.
     Grid,
+}
+
+/// How precise the latitudes and longitudes are that are computed from a projection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PositionPrecision {
+    /// They are within a metre, and take less than a third of the space. Grids finer than 100 m stay exact.
+    Rounded,
+    /// They have all the digits of a double.
+    Exact,
 }
 
 /// The range of a table's longitudes.
@@ -114,6 +126,10 @@ impl Conventions {
         self.winds != Some(Winds::Grid)
     }
 
+    pub(crate) fn rounds_positions(&self) -> bool {
+        self.positions != Some(PositionPrecision::Exact)
+    }
+
     /// Those of a table that had rows before there were conventions.
     pub fn legacy() -> Self {
         Self { time_axis: Some(TimeAxis::Reference), winds: Some(Winds::Grid), is_legacy: true, ..Self::default() }
@@ -122,7 +138,8 @@ impl Conventions {
     /// What a table remembers of a load with these. Its schema has the units.
     pub fn to_remember(&self) -> Self {
         let time_axis = Some(self.time_axis.unwrap_or(TimeAxis::Valid));
-        Self { time_axis, winds: Some(self.winds.unwrap_or(Winds::Earth)), units: BTreeMap::new(), ..*self }
+        let positions = Some(self.positions.unwrap_or(PositionPrecision::Rounded));
+        Self { time_axis, winds: Some(self.winds.unwrap_or(Winds::Earth)), positions, units: BTreeMap::new(), ..*self }
     }
 
     /// These, with what a table `remembers` where they are silent. The error names the flag that contradicts it.
@@ -140,7 +157,10 @@ impl Conventions {
         if remembers.is_legacy && self.longitude_range.is_some() {
             return Err("--longitude_range");
         }
+        // A table that does not say was written before positions were rounded.
+        let their_positions = remembers.positions.or(Some(PositionPrecision::Exact));
         Ok(Self {
+            positions: agreed(self.positions, their_positions, "--positions")?,
             time_axis: agreed(self.time_axis, remembers.time_axis, "--time_axis")?,
             winds: agreed(self.winds, remembers.winds, "--winds")?,
             longitude_range: agreed(self.longitude_range, remembers.longitude_range, "--longitude_range")?,

@@ -1,12 +1,21 @@
 //! Latitudes and longitudes of some points, and grids whose positions are worked out when they are needed.
 
 use std::convert::Infallible;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use arrow_array::Float64Array;
 use arrow_buffer::{NullBuffer, ScalarBuffer, ToByteSlice};
 use store::Digest;
 use table::Cache;
+
+use super::sphere::vector;
+
+/// Rounded positions are whole multiples of one over these, in degrees. They then lie within 0.95 m of the exact ones,
+/// and most bits of their doubles are zeros.
+const LATITUDE_STEPS: f64 = (1 << 16) as f64;
+const LONGITUDE_STEPS: f64 = (1 << 17) as f64;
+/// Positions are rounded only if neighbouring points are at least this far apart, in Earth radii. It is 100 m.
+const LEAST_ROUNDED_SPACING: f64 = 100.0 / 6_371_000.0;
 
 /// A latitude and a longitude for each point; NaN where it is not on the Earth.
 #[derive(Clone)]
@@ -70,7 +79,9 @@ pub(crate) struct ProjectedGrid {
     pub identity: Digest,
     pub rows: usize,
     pub columns: usize,
-    locate: Box<dyn Fn(usize, usize) -> (f64, f64) + Send + Sync>,
+    locate: Arc<dyn Fn(usize, usize) -> (f64, f64) + Send + Sync>,
+    /// The grid that this one is the rounded form of.
+    exact: Option<Arc<Self>>,
 }
 
 impl ProjectedGrid {
@@ -80,7 +91,32 @@ impl ProjectedGrid {
         [rows, columns]: [usize; 2],
         locate: impl Fn(usize, usize) -> (f64, f64) + Send + Sync + 'static,
     ) -> Self {
-        Self { identity: Digest::of_json(&(definition, rows, columns)), rows, columns, locate: Box::new(locate) }
+        let identity = Digest::of_json(&(definition, rows, columns));
+        Self { identity, rows, columns, locate: Arc::new(locate), exact: None }
+    }
+
+    /// The same grid with its positions rounded or exact. Those of a fine grid stay exact.
+    pub fn with_rounding(self: &Arc<Self>, rounds: bool) -> Arc<Self> {
+        let exact = self.exact.as_ref().unwrap_or(self).clone();
+        if !rounds || !exact.is_coarse() {
+            return exact;
+        }
+        let locate = exact.locate.clone();
+        let grid =
+            Self::new(exact.identity, [self.rows, self.columns], move |row, column| rounded(locate(row, column)));
+        Arc::new(Self { exact: Some(exact), ..grid })
+    }
+
+    /// Judges by the neighbours of the middle point.
+    fn is_coarse(&self) -> bool {
+        let [row, column] = [self.rows / 2, self.columns / 2];
+        let Some((row_before, column_before)) = row.checked_sub(1).zip(column.checked_sub(1)) else { return false };
+        let middle = vector((self.locate)(row, column));
+        [(row_before, column), (row, column_before)].into_iter().all(|(row, column)| {
+            let neighbour = vector((self.locate)(row, column));
+            let squares = middle.iter().zip(neighbour).map(|(a, b)| (a - b).powi(2));
+            squares.sum::<f64>().sqrt() >= LEAST_ROUNDED_SPACING
+        })
     }
 
     pub fn position(&self, point: usize) -> (f64, f64) {
@@ -113,4 +149,11 @@ impl ProjectedGrid {
         let Ok(positions) = CACHE.get_or_make(key, || Ok::<_, Infallible>(compute()));
         Positions::clone(&positions)
     }
+}
+
+fn rounded((latitude, longitude): (f64, f64)) -> (f64, f64) {
+    // Adding zero turns -0 into 0.
+    let round = |degrees: f64, steps: f64| (degrees * steps).round() / steps + 0.0;
+    let longitude = round(longitude, LONGITUDE_STEPS);
+    (round(latitude, LATITUDE_STEPS), if longitude == 360.0 { 0.0 } else { longitude })
 }

@@ -234,20 +234,46 @@ pub(crate) fn names_of_short_name(short_name: &str) -> Names {
 
 fn search_names_of(short_name: &str) -> Vec<&'static str> {
     let mut names = Vec::new();
-    for offset in memchr::memmem::find_iter(TABLE.as_bytes(), format!("\t{short_name}\t").as_bytes()) {
-        let start = memchr::memrchr(b'\n', &TABLE.as_bytes()[..offset]).map_or(0, |end| end + 1);
-        let Some((group, rest)) = TABLE[start..].lines().next().and_then(|line| line.split_once('\t')) else {
-            continue;
-        };
-        let Some(found) = Row::parse(rest).filter(|row| row.definition.value() == short_name) else { continue };
+    for (group, found) in rows_with_value(short_name) {
         let is_its_twin =
             |row: &Row| row.folder == found.folder && row.definition.conditions == found.definition.conditions;
-        let group = group.replace("shortName", "cfVarName");
+        let Some(group) = group.contains("shortName").then(|| group.replace("shortName", "cfVarName")) else {
+            continue;
+        };
         names.extend(rows(&group).filter_map(Row::parse).filter(is_its_twin).map(|row| row.definition.value()));
     }
     names.sort_unstable();
     names.dedup();
     names
+}
+
+/// A definition of a `shortName` or a `cfVarName` in edition 2.
+pub(super) struct NamedDefinition {
+    /// The discipline, the category and the number.
+    pub numbers: [i64; 3],
+    pub definition: Definition,
+}
+
+/// All definitions by which a field of edition 2 can get this `shortName` or `cfVarName`.
+pub(super) fn definitions_of_name(name: &str) -> Vec<NamedDefinition> {
+    let with_numbers = |(group, row): (&str, Row)| {
+        let numbers = group.strip_prefix("2/shortName/").or(group.strip_prefix("2/cfVarName/"))?;
+        let numbers: Vec<i64> = numbers.split('.').filter_map(|number| number.parse().ok()).collect();
+        Some(NamedDefinition { numbers: numbers.try_into().ok()?, definition: row.definition })
+    };
+    rows_with_value(name).into_iter().filter_map(with_numbers).collect()
+}
+
+/// The rows of all groups that define this value, each with its group.
+fn rows_with_value(value: &str) -> Vec<(&'static str, Row)> {
+    let parse_line_at = |offset: usize| {
+        let start = memchr::memrchr(b'\n', &TABLE.as_bytes()[..offset]).map_or(0, |end| end + 1);
+        let (group, rest) = TABLE[start..].lines().next()?.split_once('\t')?;
+        Some((group, Row::parse(rest).filter(|row| row.definition.value() == value)?))
+    };
+    let cell = format!("\t{value}");
+    let fills_cell = |offset: &usize| matches!(TABLE.as_bytes().get(offset + cell.len()), Some(b'\t' | b'\n'));
+    memchr::memmem::find_iter(TABLE.as_bytes(), cell.as_bytes()).filter(fills_cell).filter_map(parse_line_at).collect()
 }
 
 /// The rows of a group, without their first column.

@@ -58,7 +58,7 @@ fn read_headers(members: &[Member], selection: &Selection, summary: &mut FileSum
     let mut seen_values = BTreeMap::<&str, BTreeSet<String>>::new();
 
     for (index, member) in members.iter().enumerate() {
-        let scanned = scan(&member.reader, index, &mut |mut field, keys| {
+        let scanned = scan(&member.reader, index, &selection.variables, &mut |mut field, keys| {
             summary.fields_read += 1;
             // The filter and the labels see the keys as ecCodes gives them, whatever the time axis.
             let passes = filter::passes(wanted, &field, keys);

@@ -5,12 +5,14 @@
 //!
 //! 1. `scan` finds the messages. `edition1` and `edition2` read their headers, through a `header_reader`, into `keys`,
 //!    and make a [`GribField`](field::GribField) of each field, with its `product`, `timing`, `grid` and `packing`.
+//!    Of a remote file with a `sidecar`, only the `candidates` for the selected variables are read.
 //! 2. `index` keeps the fields that pass the `filter`, and sorts them into rows. `alignment` finds the grids that can
 //!    share rows, and `naming` gives each field a column. `reanalysis` and `vectors` follow the table's conventions.
 //! 3. `select` applies a selection to the index, and cuts the rest into splits by the `layout` of each grid.
 //! 4. `rows` gives each split as a batch. A column's `field_reader` decodes values only when they are asked for.
 
 mod alignment;
+mod candidates;
 mod concepts;
 mod coordinates;
 mod cubes;
@@ -46,4 +48,4 @@ pub(crate) use filter::can_filter_by;
 pub(crate) use index::GribIndex;
 pub(crate) use scan::find_start;
 #[cfg(fuzzing)]
-pub use sidecar::starts_in;
+pub use sidecar::entries_in;

@@ -1,14 +1,15 @@
 //! Finds the messages of a file, and has their headers read without their values.
 
 use std::iter::once;
+use std::ops::Range;
 
 use memchr::memmem;
 use rayon::prelude::*;
 use store::RangeReader;
 
-use super::field::Visit;
+use super::field::{GribField, Visit};
 use super::header_reader::{END, HeaderReader, REMOTE_BLOCK_BYTES};
-use super::{edition1, edition2, sidecar};
+use super::{candidates, edition1, edition2, sidecar};
 use crate::Result;
 use crate::error::bad_input;
 
@@ -33,15 +34,29 @@ pub(crate) fn find_start(bytes: &[u8]) -> Option<usize> {
     memmem::find_iter(bytes, START).find(has_edition)
 }
 
-/// Passes every field of `file` to `visit`. Returns a note if part of a message follows the last whole one.
-pub(super) fn scan(file: &RangeReader, archive_member: usize, visit: Visit) -> Result<Option<&'static str>> {
+/// Passes every field of `file` to `visit`, or at least those that a load of `variables` needs if there are any.
+///
+/// Returns a note if part of a message follows the last whole one.
+pub(super) fn scan(
+    file: &RangeReader,
+    archive_member: usize,
+    variables: &[String],
+    visit: Visit,
+) -> Result<Option<&'static str>> {
     let mut reader = HeaderReader::new(file, archive_member);
-    let mut must_guess = false;
-    if reader.must_fetch {
-        let indexed_starts = sidecar::message_starts(file);
-        fetch_indexed_headers(file, &indexed_starts);
-        must_guess = indexed_starts.is_empty();
+    let entries = if reader.must_fetch { sidecar::entries(file) } else { Vec::new() };
+    if let Some(starts) = (!variables.is_empty()).then(|| candidates::starts(file, &entries, variables)).flatten() {
+        starts.into_iter().try_for_each(|start| read_message(&mut reader, start, visit).map(drop))?;
+        return Ok(None);
     }
+
+    if reader.must_fetch {
+        let mut edges: Vec<_> = entries.iter().map(|entry| entry.start).filter(|&start| start < file.size()).collect();
+        edges.dedup();
+        edges.push(file.size());
+        fetch_headers(file, &edges.array_windows().map(|&[start, end]| start..end).collect::<Vec<_>>());
+    }
+    let must_guess = reader.must_fetch && entries.is_empty();
 
     let mut offset = 0;
     let mut count = 0;
@@ -71,18 +86,29 @@ fn read_message(reader: &mut HeaderReader, start: u64, visit: Visit) -> Result<u
     }
 }
 
-/// Fetches the headers of the messages at `starts` side by side, and the end of the message before each.
-fn fetch_indexed_headers(file: &RangeReader, starts: &[u64]) {
+/// The fields of the message that is said to take these `bytes`, if it does and is sound.
+pub(super) fn fields_of_message(file: &RangeReader, bytes: Range<u64>) -> Option<Vec<GribField>> {
+    let mut reader = HeaderReader::new(file, 0);
+    let mut fields = Vec::new();
+    if !starts_message(&mut reader, bytes.start).ok()? {
+        return None;
+    }
+    let end = read_message(&mut reader, bytes.start, &mut |field, _| fields.push(field)).ok()?;
+    (end == bytes.end).then_some(fields)
+}
+
+/// Fetches the headers and the ends of these messages side by side.
+pub(super) fn fetch_headers(file: &RangeReader, messages: &[Range<u64>]) {
     let block_around = |boundary: u64| {
         let start = boundary.saturating_sub(END.len() as u64);
-        start..start + REMOTE_BLOCK_BYTES as u64
+        start..start.saturating_add(REMOTE_BLOCK_BYTES as u64)
     };
-    file.prefetch(starts.iter().copied().chain([file.size()]).map(block_around));
+    file.prefetch(messages.iter().flat_map(|message| [message.start, message.end]).map(block_around));
 
     store::on_waiting_threads(|| {
-        starts.par_iter().with_max_len(1).for_each(|&start| {
+        messages.par_iter().with_max_len(1).for_each(|message| {
             // The index may be stale. If the error is the file's, the scan itself meets it again.
-            let _ = fetch_by_reading(file, start);
+            let _ = fetch_by_reading(file, message.start);
         })
     });
 }
@@ -216,7 +242,7 @@ mod tests {
     fn scanned(parts: &[&[u8]]) -> Result<(Vec<GribField>, Option<&'static str>)> {
         let file = RangeReader::from(Bytes::from(parts.concat()));
         let mut fields = Vec::new();
-        let note = scan(&file, 0, &mut |field, _| fields.push(field))?;
+        let note = scan(&file, 0, &[], &mut |field, _| fields.push(field))?;
         Ok((fields, note))
     }
 

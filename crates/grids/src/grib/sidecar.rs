@@ -1,15 +1,32 @@
 //! The index beside a remote GRIB file: wgrib2's `.idx`, or ECMWF's `.index`.
 //!
-//! It only says where to look. Names and selections come from the headers, so a stale index costs time and no values.
+//! It says where the messages are, and which cannot hold a variable. Names and values always come from the messages.
 
 use store::RangeReader;
 
-/// Where the messages start, in order; none without an index.
-pub(super) fn message_starts(reader: &RangeReader) -> Vec<u64> {
-    let Some(index) = reader.sidecar(index_uris) else { return Vec::new() };
-    let mut starts = starts_in(&String::from_utf8_lossy(&index));
-    starts.retain(|&start| start < reader.size());
-    starts
+/// A line of an index, which describes one field.
+#[derive(Debug, PartialEq)]
+pub struct Entry {
+    /// Where the field's message starts.
+    pub start: u64,
+    /// The date and the time of the run, as the index spells them.
+    pub(super) run: String,
+    pub(super) parameter: Parameter,
+}
+
+/// How an index names what a field holds.
+#[derive(Debug, PartialEq)]
+pub(super) enum Parameter {
+    /// As in `TMP` and `2 m above ground`.
+    Ncep { abbreviation: String, level: String },
+    /// As in `2t`.
+    ShortName(String),
+}
+
+/// The entries in the order of their messages; none without an index.
+pub(super) fn entries(reader: &RangeReader) -> Vec<Entry> {
+    let index = reader.sidecar(index_uris).unwrap_or_default();
+    entries_in(&String::from_utf8_lossy(&index))
 }
 
 /// Where the index of a file may be: its ending follows that of the file, or replaces it.
@@ -23,31 +40,40 @@ fn index_uris(uri: &str) -> Vec<String> {
     stems.into_iter().flat_map(|stem| [format!("{stem}.idx"), format!("{stem}.index")]).collect()
 }
 
-/// Where the messages start, in order, by the text of an index.
-pub fn starts_in(index: &str) -> Vec<u64> {
-    let mut starts: Vec<_> = index.lines().filter_map(start_in_line).collect();
-    starts.sort();
-    starts.dedup();
-    starts
+/// The entries in the text of an index, in the order of their messages.
+pub fn entries_in(index: &str) -> Vec<Entry> {
+    let parse = |line: &str| if line.starts_with('{') { parse_json(line) } else { parse_inventory(line) };
+    let mut entries: Vec<_> = index.lines().filter_map(parse).collect();
+    entries.sort_by_key(|entry| entry.start);
+    entries
 }
 
-/// ECMWF's lines are JSON objects. Those of wgrib2 have the offset after their first colon.
-fn start_in_line(line: &str) -> Option<u64> {
-    if line.starts_with('{') {
-        let object: serde_json::Value = serde_json::from_str(line).ok()?;
-        object["_offset"].as_u64()
-    } else {
-        line.split(':').nth(1)?.parse().ok()
-    }
+fn parse_json(line: &str) -> Option<Entry> {
+    let object: serde_json::Value = serde_json::from_str(line).ok()?;
+    let text = |key: &str| object[key].as_str().unwrap_or_default().to_owned();
+    let run = text("date") + &text("time");
+    Some(Entry { start: object["_offset"].as_u64()?, run, parameter: Parameter::ShortName(text("param")) })
+}
+
+/// A line of wgrib2's reads `581:417102:d=2020010100:TMP:2 m above ground:anl:`.
+fn parse_inventory(line: &str) -> Option<Entry> {
+    let mut cells = line.split(':').skip(1).map(str::to_owned);
+    let start = cells.next()?.parse().ok()?;
+    let [run, abbreviation, level] = std::array::from_fn(|_| cells.next().unwrap_or_default());
+    Some(Entry { start, run, parameter: Parameter::Ncep { abbreviation, level } })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn starts_in(index: &str) -> Vec<u64> {
+        entries_in(index).iter().map(|entry| entry.start).collect()
+    }
+
     #[test]
-    fn both_kinds_of_index() {
-        assert_eq!(starts_in("1:0:d=2020010100:TMP:2 m:anl:\n2.1:70:d=:UGRD\n2.2:70:d=:VGRD\n\njunk"), [0, 70]);
+    fn both_kinds_of_index_are_read() {
+        assert_eq!(starts_in("1:0:d=2020010100:TMP:2 m:anl:\n2.1:70:d=:UGRD\n2.2:70:d=:VGRD\n\njunk"), [0, 70, 70]);
         assert_eq!(starts_in("{\"param\": \"2t\", \"_offset\": 9, \"_length\": 5}\r\n{\"_offset\": 0}\n{"), [0, 9]);
     }
 }

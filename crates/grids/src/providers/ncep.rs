@@ -30,6 +30,18 @@ pub(crate) fn parameter(centre: i64, numbers: [i64; 3]) -> Option<&'static Param
     [centre, WMO].into_iter().find_map(|centre| PARAMETERS.get(&ParameterKey { centre, numbers }))
 }
 
+/// The disciplines, categories and numbers that some centre abbreviates in this way.
+pub(crate) fn numbers_of(abbreviation: &str) -> &'static [[i64; 3]] {
+    static NUMBERS: LazyLock<foldhash::HashMap<&str, Vec<[i64; 3]>>> = LazyLock::new(|| {
+        let mut numbers = foldhash::HashMap::<_, Vec<_>>::default();
+        for (key, parameter) in TABLE.lines().filter_map(parse_row) {
+            numbers.entry(parameter.abbreviation).or_default().push(key.numbers);
+        }
+        numbers
+    });
+    NUMBERS.get(abbreviation).map_or(&[], Vec::as_slice)
+}
+
 fn parse_row(row: &'static str) -> Option<(ParameterKey, Parameter)> {
     let cells: Vec<&str> = row.split('\t').collect();
     let [centre, discipline, category, number, description, units, abbreviation] = cells[..] else { return None };

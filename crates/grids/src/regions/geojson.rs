@@ -1,27 +1,47 @@
 //! Reads the features of GeoJSON.
 
 use geo_types::Coord;
-use geojson::{GeoJson, GeometryValue, JsonObject, JsonValue, Position};
+use geojson::{GeoJson, GeometryValue, JsonValue, Position};
+use rayon::prelude::*;
+use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::features::{Feature, Features};
 use crate::Result;
 use crate::error::bad_input;
 use crate::geo::Projection;
 
+/// The top level of the file. The features stay text, so that all threads can parse them.
+#[derive(Deserialize)]
+struct Outline<'a> {
+    #[serde(borrow)]
+    features: Option<Vec<&'a RawValue>>,
+    #[serde(default)]
+    crs: JsonValue,
+}
+
 pub(super) fn read(bytes: &[u8]) -> Result<Features> {
     let invalid = |cause: &dyn std::fmt::Display| bad_input!("it is no GeoJSON, shapefile or GeoParquet: {cause}");
     let text = spreadsheet::decode_text(bytes).map_err(|cause| invalid(&cause))?;
-    let (features, others) = match serde_json::from_str(&text).map_err(|cause| invalid(&cause))? {
-        GeoJson::FeatureCollection(collection) => (collection.features, collection.foreign_members),
-        GeoJson::Feature(feature) => (vec![feature.clone()], feature.foreign_members),
-        GeoJson::Geometry(geometry) => (vec![geometry.into()], None),
+    let Outline { features, crs } = serde_json::from_str(&text).map_err(|cause| invalid(&cause))?;
+
+    let parse = |(index, feature): (usize, &&RawValue)| match serde_json::from_str(feature.get()) {
+        Ok(feature) => Ok(feature_of(feature)),
+        Err(cause) => Err(bad_input!("its feature {} is damaged: {cause}", index + 1)),
     };
-    Ok(Features { definition: definition_of(others)?, features: features.into_iter().map(feature_of).collect() })
+    let features = match features {
+        Some(features) => features.par_iter().enumerate().map(parse).collect::<Result<_>>()?,
+        None => match serde_json::from_str(&text).map_err(|cause| invalid(&cause))? {
+            GeoJson::FeatureCollection(_) => Vec::new(),
+            GeoJson::Feature(feature) => vec![feature_of(feature)],
+            GeoJson::Geometry(geometry) => vec![feature_of(geometry.into())],
+        },
+    };
+    Ok(Features { definition: definition_of(&crs)?, features })
 }
 
 /// GeoJSON of 2008 may name a reference system, such as `urn:ogc:def:crs:EPSG::27700`, and GDAL still does.
-fn definition_of(members: Option<JsonObject>) -> Result<Option<String>> {
-    let crs = members.and_then(|mut members| members.remove("crs")).unwrap_or_default();
+fn definition_of(crs: &JsonValue) -> Result<Option<String>> {
     let name = crs["properties"]["name"].as_str().unwrap_or_default();
     if crs.is_null() || name.ends_with("CRS84") {
         return Ok(None);

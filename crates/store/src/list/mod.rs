@@ -27,6 +27,8 @@ use crate::outage::is_outage;
 use crate::remote::{bucket, fetch, url, web_file};
 use crate::uri::{is_remote, is_web};
 
+const ODD_KEY: &str = "its key has `//`, `/./`, `/../` or a control character, so it cannot be fetched; rename it";
+
 /// The files that some inputs name.
 #[derive(Debug, Default)]
 pub struct Listing {
@@ -55,7 +57,13 @@ pub fn list(inputs: &[String], is_ours: &(dyn Fn(&Path) -> bool + Sync)) -> Resu
     }
 
     let mut listing = examine_local(local_matches)?;
-    listing.files.extend(remote_files);
+    for file in remote_files {
+        if is_web(&file.uri) || bucket::has_valid_key(&file.uri) {
+            listing.files.push(file);
+        } else {
+            listing.unreadable.push((file.uri, ODD_KEY.to_owned()));
+        }
+    }
     listing.unfinished.extend(filter.unfinished.into_inner().unwrap_or_else(PoisonError::into_inner));
     Ok(listing)
 }

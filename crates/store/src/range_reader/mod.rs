@@ -14,7 +14,7 @@ use tempfile::{SpooledData, SpooledTempFile};
 
 use crate::digest::{Digest, Share};
 use crate::file_meta::{FileMeta, Version};
-use crate::file_range::{FileRange, check_bounds};
+use crate::file_range::{FileRange, check_bounds, merge_ranges};
 use crate::outage::{Outage, outage_error};
 use crate::remote::download::{Download, KEPT_BYTES};
 use crate::remote::{fetch, whole_files};
@@ -126,7 +126,7 @@ impl RangeReader {
         let clipped = ranges.into_iter().map(|range| range.start.min(self.size)..range.end.min(self.size));
 
         let mut total_bytes = 0;
-        for range in merge_ranges(clipped.collect()) {
+        for range in merge_ranges(clipped.collect(), 0, u64::MAX) {
             download.prefetch(start + range.start..start + range.end);
             total_bytes += range.end.saturating_sub(range.start);
         }
@@ -144,11 +144,12 @@ impl RangeReader {
     pub fn sidecar(&self, names: impl FnOnce(&str) -> Vec<String>) -> Option<Bytes> {
         let Backend::Remote { download, start: 0 } = &self.backend else { return None };
 
-        let mut fetches = Vec::new();
-        for uri in names(&download.uri) {
-            fetches.push(net::start(async move { fetch::into_memory(&uri, MAX_SIDECAR_BYTES).await }));
-        }
-        fetches.into_iter().find_map(|fetch| net::wait(fetch).ok())
+        let fetch_first = || {
+            let fetch = |uri: String| net::start(async move { fetch::into_memory(&uri, MAX_SIDECAR_BYTES).await });
+            let fetches: Vec<_> = names(&download.uri).into_iter().map(fetch).collect();
+            fetches.into_iter().find_map(|fetch| net::wait(fetch).ok())
+        };
+        download.sidecar.get_or_init(fetch_first).clone()
     }
 
     /// The `size` bytes from `offset` on, as a reader of their own.
@@ -222,19 +223,6 @@ pub fn keep_if_room(bytes: &[u8]) -> Option<RangeReader> {
     }
     let content = spool::write(bytes).ok()?;
     Some(RangeReader::of_file_range(content, Outage::default()))
-}
-
-/// Sorts ranges, and joins those that touch or overlap.
-fn merge_ranges(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
-    ranges.sort_by_key(|range| range.start);
-    let mut merged: Vec<Range<u64>> = Vec::with_capacity(ranges.len());
-    for range in ranges {
-        match merged.last_mut() {
-            Some(last) if range.start <= last.end => last.end = last.end.max(range.end),
-            _ => merged.push(range),
-        }
-    }
-    merged
 }
 
 /// Writes a temporary file. A failure to do so is an outage, and never the fault of what is written.

@@ -10,7 +10,7 @@ use object_store::list::PaginatedListOptions;
 use object_store::path::Path;
 use object_store::{GetOptions, ObjectMeta, ObjectStoreExt, PutMode, WriteMultipart};
 
-use super::clouds::{self, Client};
+use super::clouds::{self, Client, odd_keys};
 use super::request::{Reply, small_permit};
 use crate::file_meta::Version;
 use crate::file_range::FileRange;
@@ -44,7 +44,7 @@ async fn resolve(uri: &str) -> Result<(Arc<Client>, Path)> {
 
 /// Whether a request can spell the key of `uri`.
 pub(crate) fn has_valid_key(uri: &str) -> bool {
-    Path::parse(BucketUri::split(uri).key).is_ok()
+    odd_keys::is_valid(BucketUri::split(uri).key)
 }
 
 /// Makes only one attempt, as the caller must also see to a body that is cut off.
@@ -96,12 +96,13 @@ async fn list(prefix: &str, delimiter: Option<&'static str>) -> Result<Entries> 
         let page = client.retry(|| client.lister.list_paginated(key_prefix, options.clone())).await?;
         for object in &page.result.objects {
             // Some tools mark a folder with an empty object whose key ends in a slash, which object_store drops.
-            let is_folder_marker = object.location.as_ref().len() < uri.key.len();
+            let key = odd_keys::restore(&object.location);
+            let is_folder_marker = key.len() < uri.key.len();
             if !is_folder_marker {
-                entries.files.push(ListedFile { key: object.location.to_string(), version: version_in(object) });
+                entries.files.push(ListedFile { key, version: version_in(object) });
             }
         }
-        entries.folders.extend(page.result.common_prefixes.iter().map(Path::to_string));
+        entries.folders.extend(page.result.common_prefixes.iter().map(odd_keys::restore));
 
         options.page_token = page.page_token.filter(|token| !token.is_empty());
         if options.page_token.is_none() {

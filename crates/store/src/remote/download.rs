@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use net::Pending;
 
-use super::batch::{self, Batch, WEB_REQUEST_BYTES};
+use super::multi_range::{self, MultiRangeRequest, WEB_REQUEST_BYTES};
 use super::{fetch, web, whole_files};
 use crate::file_meta::Version;
 use crate::file_range::FileRange;
@@ -24,6 +24,8 @@ pub(crate) const KEPT_BYTES: u64 = 1 << 30;
 pub(crate) struct Download {
     pub uri: Arc<str>,
     pub wants_few_requests: bool,
+    /// The index beside the file, once it has been looked for.
+    pub sidecar: OnceLock<Option<bytes::Bytes>>,
     version: Arc<Version>,
     outage: Outage,
     segments: Mutex<Segments>,
@@ -38,8 +40,8 @@ struct Segments {
     /// The total size of those segments.
     droppable_bytes: u64,
     read_count: u64,
-    /// The latest batch of small ranges, if the server wants few requests.
-    batch: Option<Batch>,
+    /// The latest request for small ranges, if the server wants few requests.
+    request: Option<MultiRangeRequest>,
 }
 
 /// The bytes of one request.
@@ -54,7 +56,14 @@ struct Segment {
 impl Download {
     pub fn new(uri: &str, version: Version, outage: Outage) -> Self {
         let wants_few_requests = web::wants_few_requests(uri) && !whole_files::includes(&version);
-        Self { uri: uri.into(), wants_few_requests, version: Arc::new(version), outage, segments: Mutex::default() }
+        Self {
+            uri: uri.into(),
+            wants_few_requests,
+            sidecar: OnceLock::new(),
+            version: Arc::new(version),
+            outage,
+            segments: Mutex::default(),
+        }
     }
 
     /// Starts to fetch what is lacking of `range`.
@@ -106,13 +115,13 @@ impl Download {
     }
 
     fn request(&self, segments: &mut Segments, range: Range<u64>) -> Pending<net::Result<FileRange>> {
-        if !self.wants_few_requests || range.end - range.start > batch::MAX_RANGE_BYTES {
+        if !self.wants_few_requests || range.end - range.start > multi_range::MAX_RANGE_BYTES {
             return net::start(fetch_segment(self.uri.clone(), self.version.clone(), range));
         }
         loop {
-            match segments.batch.as_ref().and_then(|batch| batch.add(range.clone())) {
+            match segments.request.as_ref().and_then(|request| request.add(range.clone())) {
                 Some(content) => return content,
-                None => segments.batch = Some(Batch::start(self.uri.clone(), self.version.clone())),
+                None => segments.request = Some(MultiRangeRequest::start(self.uri.clone(), self.version.clone())),
             }
         }
     }

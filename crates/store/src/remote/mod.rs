@@ -6,17 +6,17 @@
 //! - `clouds` connects to a bucket, and `bucket` has the operations on its objects.
 //! - `url` keeps the secrets of URLs out of their names. `pace` and `login` prepare the requests that `web` makes.
 //! - `fetch` reads from either, with retries.
-//! - `batch` joins small requests to a web server.
+//! - `multi_range` joins small requests to a web server.
 //! - `whole_files` keeps the files of web servers that cannot serve ranges.
 //! - `web_file` finds out what is at a URL.
 //! - `download` fetches the parts of a file as they are read.
 
-mod batch;
 pub(crate) mod bucket;
 pub(crate) mod clouds;
 pub(crate) mod download;
 pub(crate) mod fetch;
 mod login;
+mod multi_range;
 mod pace;
 pub(crate) mod request;
 pub(crate) mod url;

@@ -14,7 +14,7 @@ use parquet::basic::Encoding;
 use super::arrays::{as_byte_arrays, concat, drop_nulls, fixed_width_bytes, value_width};
 use super::hybrid;
 use super::indices::Indices;
-use super::pages::{Chunk, ChunkBuilder};
+use super::pages::{Chunk, ChunkBuilder, Compression, PAGE_ROWS};
 use super::plain::put_byte_arrays;
 use super::quantized::{MIN_FLOATS, Quantized};
 use super::segment::{Segment, Validity};
@@ -76,17 +76,23 @@ impl Dictionary {
         }
     }
 
+    /// About the size of its page.
+    pub fn page_bytes(&self) -> usize {
+        self.values.to_data().get_slice_memory_size().unwrap_or(usize::MAX)
+    }
+
     pub fn encode(mut self, stored: ColumnType, validity: &Validity) -> Result<Chunk> {
         let tight_width = hybrid::bits_for(self.values.len() as u32 - 1);
         // zstd finds little to save in values that straddle bytes.
         let aligned_width = tight_width.next_power_of_two();
         let is_compressed = self.indices.compression_pays(tight_width, aligned_width)?;
-        let width = if is_compressed { aligned_width } else { tight_width };
+        let (compression, width) =
+            if is_compressed { (Compression::Quick, aligned_width) } else { (Compression::None, tight_width) };
 
         let (plain_values, min_max) = encode_values(&self.values, stored);
-        let mut builder = ChunkBuilder::new(validity, is_compressed);
+        let mut builder = ChunkBuilder::new(validity, compression);
         builder.add_dictionary_page(plain_values, self.values.len())?;
-        builder.add_data_pages(Encoding::RLE_DICTIONARY, |out, range| {
+        builder.add_data_pages(Encoding::RLE_DICTIONARY, PAGE_ROWS, |out, range| {
             self.indices.put_page(out, range, width);
             Ok(())
         })?;

@@ -25,7 +25,7 @@ use std::sync::Arc;
 use self::dictionary::Dictionary;
 pub(crate) use self::identity::IdentityHasher;
 pub(crate) use self::pages::Chunk;
-use self::pages::PAGE_ROWS;
+use self::pages::{PAGE_ROWS, PageLimit};
 pub(crate) use self::segment::Segment;
 use self::segment::Validity;
 pub(crate) use self::shift::shift_chunk;
@@ -34,6 +34,8 @@ use crate::{Cache, Column, ColumnType, Result};
 
 /// Chunks are cached up to this size together, which holds the positions and polygons of two million curved cells.
 const CACHE_BYTES: usize = 128 << 20;
+/// Those of computed positions have a cache of their own, which holds a grid of ninety million points.
+const COMPUTED_CACHE_BYTES: usize = 384 << 20;
 
 /// Encodes the chunks of a table's columns, which it knows by their indices.
 pub(crate) struct Encoder {
@@ -41,23 +43,27 @@ pub(crate) struct Encoder {
     stored_types: Vec<ColumnType>,
     /// Whether floats may have the `BYTE_STREAM_SPLIT` encoding.
     allows_byte_stream_split: bool,
+    page_limit: PageLimit,
     /// Chunks by the index of their column and their identity.
     cache: Cache<(usize, u128), Chunk>,
+    computed_cache: Cache<(usize, u128), Chunk>,
 }
 
 impl Encoder {
-    pub fn new(kinds: impl Iterator<Item = ColumnType>, allows_byte_stream_split: bool) -> Self {
+    pub fn new(kinds: impl ExactSizeIterator<Item = ColumnType>, allows_byte_stream_split: bool) -> Self {
         Self {
+            page_limit: PageLimit::for_columns(kinds.len()),
             stored_types: kinds.map(stored_type).collect(),
             allows_byte_stream_split,
             cache: Cache::new(CACHE_BYTES, Chunk::size),
+            computed_cache: Cache::new(COMPUTED_CACHE_BYTES, Chunk::size),
         }
     }
 
     /// Encodes the segments. A chunk of patterns is cached, since other row groups are likely to have it too.
     pub fn encode(&self, column: usize, segments: Vec<Segment>) -> Result<Arc<Chunk>> {
         match identity::of_patterns(&segments) {
-            Some(identity) => self.encode_cached(column, identity, || Ok(segments)),
+            Some(identity) => self.cache.get_or_make((column, identity), || self.encode_uncached(column, &segments)),
             None => self.encode_uncached(column, &segments).map(Arc::new),
         }
     }
@@ -69,7 +75,8 @@ impl Encoder {
         identity: u128,
         read_segments: impl FnOnce() -> Result<Vec<Segment>>,
     ) -> Result<Arc<Chunk>> {
-        self.cache.get_or_make((column, identity), || self.encode_uncached(column, &read_segments()?))
+        let cache = if self.stored_types[column] == ColumnType::Float64 { &self.computed_cache } else { &self.cache };
+        cache.get_or_make((column, identity), || self.encode_uncached(column, &read_segments()?))
     }
 
     /// Whether the column holds polygons, of which a large row group should not be in memory whole.
@@ -93,7 +100,7 @@ impl Encoder {
                 let end = rows.min(start + PAGE_ROWS);
                 let segments = [Segment { rows: end - start, column: Some(read_rows(start..end)?) }];
                 let validity = Validity::of(&segments);
-                pages.extend(plain::encode_byte_arrays(&segments, stored, &validity)?.pages);
+                pages.extend(plain::encode_byte_arrays(&segments, stored, &validity, self.page_limit)?.pages);
                 null_count += validity.null_count();
             }
             let statistics = MinMax::new(stored).into_statistics(null_count);
@@ -107,13 +114,15 @@ impl Encoder {
         if validity.null_count() == validity.rows {
             return plain::encode_nulls(stored, &validity);
         }
-        if let Some(dictionary) = Dictionary::of(segments, stored)? {
+        if let Some(dictionary) = Dictionary::of(segments, stored)?
+            && self.page_limit.allows(dictionary.page_bytes())
+        {
             return dictionary.encode(stored, &validity);
         }
         if stored.arrow().is_primitive() {
-            plain::encode_fixed_width(segments, stored, &validity, self.allows_byte_stream_split)
+            plain::encode_fixed_width(segments, stored, &validity, self.allows_byte_stream_split, self.page_limit)
         } else {
-            plain::encode_byte_arrays(segments, stored, &validity)
+            plain::encode_byte_arrays(segments, stored, &validity, self.page_limit)
         }
     }
 }

@@ -17,6 +17,10 @@ use crate::Result;
 
 /// With this many rows in a page, one byte of each value fills one zstd block, which has its own Huffman table.
 pub(super) const PAGE_ROWS: usize = 128 * 1024;
+/// BigQuery asks for pages under 1 MiB in files of more than this many columns.
+const WIDE_TABLE_COLUMNS: usize = 100;
+/// This leaves room for a page's definition levels.
+const WIDE_TABLE_PAGE_BYTES: usize = 960 << 10;
 /// Codes and floats are compressed only if that leaves no more than this share of their size.
 pub(super) const WORTHWHILE_COMPRESSION: f64 = 0.88;
 const ZSTD_LEVEL: i32 = 1;
@@ -25,6 +29,35 @@ const ZSTD_HASH_LOG: u32 = 10;
 
 thread_local! {
     static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(new_compressor());
+}
+
+/// Whether and how the pages of a chunk are compressed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Compression {
+    None,
+    /// It finds only matches that are near.
+    Quick,
+    /// It also finds those in the previous row of a grid. That is worth its time for a chunk that is used often.
+    Thorough,
+}
+
+/// How many bytes of values a page may have. The indices into a dictionary always take fewer.
+#[derive(Clone, Copy)]
+pub(super) struct PageLimit(usize);
+
+impl PageLimit {
+    pub fn for_columns(count: usize) -> Self {
+        Self(if count > WIDE_TABLE_COLUMNS { WIDE_TABLE_PAGE_BYTES } else { usize::MAX })
+    }
+
+    pub fn allows(self, bytes: usize) -> bool {
+        bytes <= self.0
+    }
+
+    /// The rows of a page whose values take up to this many bytes each.
+    pub fn rows(self, value_bytes: usize) -> usize {
+        (self.0 / value_bytes).clamp(1, PAGE_ROWS)
+    }
 }
 
 /// A column chunk, ready to be written.
@@ -52,12 +85,12 @@ impl Chunk {
 pub(super) struct ChunkBuilder<'a> {
     validity: &'a Validity,
     pages: Vec<EncodedPage>,
-    is_compressed: bool,
+    compression: Compression,
 }
 
 impl<'a> ChunkBuilder<'a> {
-    pub fn new(validity: &'a Validity, is_compressed: bool) -> Self {
-        Self { validity, pages: Vec::new(), is_compressed }
+    pub fn new(validity: &'a Validity, compression: Compression) -> Self {
+        Self { validity, pages: Vec::new(), compression }
     }
 
     /// Starts the chunk with a dictionary of `count` values in the `PLAIN` encoding.
@@ -73,12 +106,13 @@ impl<'a> ChunkBuilder<'a> {
     pub fn add_data_pages(
         &mut self,
         encoding: Encoding,
+        page_rows: usize,
         mut put_values: impl FnMut(&mut Vec<u8>, Range<usize>) -> Result<()>,
     ) -> Result<()> {
         let mut body = Vec::new();
         let mut first_value = 0;
-        for first_row in (0..self.validity.rows).step_by(PAGE_ROWS) {
-            let rows = PAGE_ROWS.min(self.validity.rows - first_row);
+        for first_row in (0..self.validity.rows).step_by(page_rows) {
+            let rows = page_rows.min(self.validity.rows - first_row);
             let value_count = put_definition_levels(&mut body, self.validity, first_row, rows);
             put_values(&mut body, first_value..first_value + value_count)?;
             first_value += value_count;
@@ -99,18 +133,20 @@ impl<'a> ChunkBuilder<'a> {
 
     pub fn finish(self, min_max: MinMax) -> Chunk {
         let statistics = min_max.into_statistics(self.validity.null_count());
-        Chunk { rows: self.validity.rows, pages: self.pages, is_compressed: self.is_compressed, statistics }
+        let is_compressed = self.compression != Compression::None;
+        Chunk { rows: self.validity.rows, pages: self.pages, is_compressed, statistics }
     }
 
     /// Empties `body` into the bytes of a page.
     fn take_page_bytes(&self, body: &mut Vec<u8>) -> Result<Bytes> {
-        if !self.is_compressed {
-            return Ok(std::mem::take(body).into());
-        }
-        // The copy sheds the spare capacity of the compressor's output.
-        let bytes = Bytes::copy_from_slice(&compress(body)?);
+        let mut compressed = match self.compression {
+            Compression::None => return Ok(std::mem::take(body).into()),
+            Compression::Quick => compress(body)?,
+            Compression::Thorough => zstd::bulk::compress(body, ZSTD_LEVEL)?,
+        };
+        compressed.shrink_to_fit();
         body.clear();
-        Ok(bytes)
+        Ok(compressed.into())
     }
 }
 

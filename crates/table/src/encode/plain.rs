@@ -6,7 +6,7 @@ use multiversion::multiversion;
 use parquet::basic::Encoding;
 
 use super::arrays::{as_byte_arrays, concat, drop_nulls, fixed_width_bytes};
-use super::pages::{Chunk, ChunkBuilder, PAGE_ROWS, WORTHWHILE_COMPRESSION, compress, sample};
+use super::pages::{Chunk, ChunkBuilder, Compression, PAGE_ROWS, PageLimit, WORTHWHILE_COMPRESSION, compress, sample};
 use super::segment::{Segment, Validity};
 use super::statistics::MinMax;
 use crate::{Column, ColumnType, Result, cast};
@@ -16,8 +16,8 @@ const SAMPLED_SEGMENTS: usize = 4;
 
 /// Encodes a chunk of any type in which every row is NULL.
 pub(super) fn encode_nulls(stored: ColumnType, validity: &Validity) -> Result<Chunk> {
-    let mut builder = ChunkBuilder::new(validity, false);
-    builder.add_data_pages(Encoding::PLAIN, |_, _| Ok(()))?;
+    let mut builder = ChunkBuilder::new(validity, Compression::None);
+    builder.add_data_pages(Encoding::PLAIN, PAGE_ROWS, |_, _| Ok(()))?;
     Ok(builder.finish(MinMax::new(stored)))
 }
 
@@ -29,6 +29,7 @@ pub(super) fn encode_fixed_width(
     stored: ColumnType,
     validity: &Validity,
     allows_byte_stream_split: bool,
+    page_limit: PageLimit,
 ) -> Result<Chunk> {
     let width = stored.arrow().primitive_width().expect("text is encoded apart");
     let segments = segments_with_values(segments);
@@ -43,16 +44,22 @@ pub(super) fn encode_fixed_width(
     // Patterns are encoded once for many row groups, so compressing them always pays.
     let has_patterns = segments.iter().any(|segment| matches!(segment.column, Some(Column::Pattern(_))));
     let has_many_floats = stored.arrow().is_floating() && validity.rows >= PAGE_ROWS;
-    let may_stay_bare = has_many_floats && !has_patterns && !allows_byte_stream_split;
-    let is_compressed = !may_stay_bare || compression_pays(&sampled, width)?;
+    let may_stay_bare = has_many_floats && !allows_byte_stream_split;
+    let compression = if has_patterns {
+        Compression::Thorough
+    } else if !may_stay_bare || compression_pays(&sampled, width)? {
+        Compression::Quick
+    } else {
+        Compression::None
+    };
 
     let arrays = segments.iter().enumerate().map(|(index, segment)| {
         if index % spacing == 0 { Ok(sampled[index / spacing].clone()) } else { values_of(segment, stored) }
     });
     let mut values = ValueBytes { arrays, current: Buffer::default(), offset: 0, joined: Vec::new() };
     let mut min_max = MinMax::new(stored);
-    let mut builder = ChunkBuilder::new(validity, is_compressed);
-    builder.add_data_pages(encoding, |out, range| {
+    let mut builder = ChunkBuilder::new(validity, compression);
+    builder.add_data_pages(encoding, page_limit.rows(width), |out, range| {
         let bytes = values.next_bytes(range.len() * width)?;
         min_max.add_plain(bytes);
         if is_split {
@@ -66,13 +73,19 @@ pub(super) fn encode_fixed_width(
 }
 
 /// Encodes texts or geometries.
-pub(super) fn encode_byte_arrays(segments: &[Segment], stored: ColumnType, validity: &Validity) -> Result<Chunk> {
+pub(super) fn encode_byte_arrays(
+    segments: &[Segment],
+    stored: ColumnType,
+    validity: &Validity,
+    page_limit: PageLimit,
+) -> Result<Chunk> {
     let arrays = segments_with_values(segments).into_iter().map(|segment| values_of(segment, stored));
     let values = concat(&arrays.collect::<Result<Vec<_>>>()?, stored)?;
     let values = as_byte_arrays(&values).expect("they were cast");
 
-    let mut builder = ChunkBuilder::new(validity, true);
-    builder.add_data_pages(Encoding::PLAIN, |out, range| {
+    let longest = values.offsets().lengths().max().unwrap_or(0);
+    let mut builder = ChunkBuilder::new(validity, Compression::Quick);
+    builder.add_data_pages(Encoding::PLAIN, page_limit.rows(size_of::<u32>() + longest), |out, range| {
         put_byte_arrays(out, &values.slice(range.start, range.len()));
         Ok(())
     })?;

@@ -38,6 +38,8 @@ pub(crate) struct GridWork {
     versions: Vec<NewVersion>,
     /// A digest of the request, if a later run of the same request may resume this one.
     resumable_as: Option<Digest>,
+    #[serde(skip)]
+    resumed_staging: Option<Staging>,
     pub layout: PartLayout,
     /// The settings that a folder keeps for later loads.
     layout_to_remember: Layout,
@@ -135,6 +137,7 @@ impl Work for GridWork {
                 open_inputs: Default::default(),
             }),
             layout: self.layout.clone(),
+            resumed_staging: None,
             versions: Vec::new(),
             variables: BTreeMap::new(),
             layout_to_remember: Layout::default(),
@@ -154,6 +157,15 @@ impl Work for GridWork {
         let replaces_rows = self.versions.iter().any(|it| !it.supersedes.is_empty() || !it.takes_over.is_empty());
         let mut files = self.scan.sources.iter().flat_map(|source| std::iter::once(&source.file).chain(&source.merged));
         has_deleted_since && replaces_rows || files.any(|file| is_loaded_since(&file.uri))
+    }
+
+    fn has_lost_rows(&self, base: u32, snapshot: &Snapshot) -> bool {
+        let mut newest = self.scan.sources.iter().filter_map(|source| snapshot.versions_of(&source.file.uri).pop());
+        newest.any(|version| version.commit > base && !version.is_complete)
+    }
+
+    fn resumed_staging(&self) -> Option<&Staging> {
+        self.resumed_staging.as_ref()
     }
 
     fn tally(job: &Job<Self>, results: Vec<TaskResult>, staging: &Staging, observer: Observer) -> Result<Tally> {

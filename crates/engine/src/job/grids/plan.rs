@@ -15,7 +15,7 @@ use super::rerun::{Decision, Finding, PlannedFile, Rerun};
 use super::{GridWork, NewVersion, STAGING_PREFIX, copies, overlaps, periods, tasks};
 use crate::job::{Cut, Job, Planner, RELEASE, Task};
 use crate::log::{Layout, Snapshot, Source};
-use crate::output::{Incoming, PartLayout, Table};
+use crate::output::{Incoming, PartLayout, Staging, Table};
 use crate::scan::SplitRange;
 use crate::scan::grids::{GridScan, Headers, OpenFiles, Purpose, ScanBuilder, Unfit, read_headers};
 use crate::{Cancel, Error, Notice, Observer, Result, Summary};
@@ -67,7 +67,8 @@ impl Planner for GridPlanner<'_> {
         // What the table remembers is no part of that digest, because the interrupted run may have set it.
         request.selection.merge |= table.snapshot().merges_files();
         request.selection.conventions = self.conventions_for(table)?;
-        let resumed = resumable_as.map(|request| self.find_interrupted(table, request)).transpose()?.flatten();
+        let interrupted = resumable_as.map(|request| self.find_interrupted(table, request)).transpose()?.flatten();
+        let (resumed, resumed_staging) = interrupted.unzip();
 
         let Examined { builder, mut versions, touched, copies, skipped_copies } =
             self.examine_files(table, &request, resumed, observer)?;
@@ -93,6 +94,7 @@ impl Planner for GridPlanner<'_> {
             scan: Arc::new(scan),
             versions,
             resumable_as,
+            resumed_staging,
             joins_tiny_parts: is_folder && (matches!(cut, Cut::ForShards(_)) || layout.layout.partitions().is_some()),
             layout,
             layout_to_remember: if is_folder { request.layout } else { Layout::default() },
@@ -135,17 +137,17 @@ impl GridPlanner<'_> {
         })
     }
 
-    /// The import time of an unfinished run of the same request over some of the same files.
-    fn find_interrupted(&self, table: &Table, request: Digest) -> Result<Option<Timestamp>> {
-        let mut latest = None;
+    /// The import time and the staging of the latest unfinished run of the same request over some of the same files.
+    fn find_interrupted(&self, table: &Table, request: Digest) -> Result<Option<(Timestamp, Staging)>> {
+        let mut found = Vec::new();
         for staging in table.stagings(STAGING_PREFIX)? {
             let Some(Job::<GridWork> { work, .. }) = staging.plan()? else { continue };
             let planned: HashSet<_> = work.scan.sources.iter().map(|source| &source.file.uri).collect();
             if work.resumable_as == Some(request) && self.listing.files.iter().any(|file| planned.contains(&file.uri)) {
-                latest = latest.max(Some(work.scan.import_time));
+                found.push((work.scan.import_time, staging));
             }
         }
-        Ok(latest)
+        Ok(found.into_iter().max_by_key(|(import_time, _)| *import_time))
     }
 
     fn examine_files<'a>(
@@ -299,7 +301,10 @@ fn conflicts_with(schema: &Schema, error: &table::SchemaError) -> bool {
 
 /// Names each task after all that decides its rows.
 fn named(tasks: Vec<Vec<SplitRange>>, scan: &GridScan, layout: &PartLayout) -> Vec<Task> {
-    let shared = Digest::of_json(&(RELEASE, &scan.files.selection, &scan.conventions, scan.import_time, layout));
+    // A table may have remembered the conventions since an earlier attempt, which changes no row.
+    let mut selection = Selection::clone(&scan.files.selection);
+    selection.conventions = scan.conventions.to_remember();
+    let shared = Digest::of_json(&(RELEASE, selection, scan.import_time, layout));
     let identity = |range: &SplitRange| {
         let source = &scan.sources[range.source];
         Digest::of_json(&(

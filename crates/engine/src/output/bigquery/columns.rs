@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use gcp::bigquery::{Column, Table, Type, column_names};
+use gcp::bigquery::{Column, Table, TableSettings, Type, column_names};
 use grids::GribLayout;
 use grids::columns::{GEO_POINT, IMPORT_TIME, STEP, TIME, VALID_TIME};
-use serde_json::{Value, json};
 use table::{ColumnType, MAX_COLUMNS, NamedField, Schema};
 
 use super::{BigQueryTable, limits};
@@ -69,8 +68,7 @@ fn is_wide_name(name: &str) -> bool {
 /// A table that is to be created.
 pub(super) struct Design {
     pub columns: Vec<Column>,
-    /// Its partitioning and clustering, as BigQuery's API takes them.
-    pub settings: Value,
+    pub settings: TableSettings,
     pub layout: PartLayout,
 }
 
@@ -106,7 +104,7 @@ fn partitioning_for(schema: &Schema, asked: &Layout) -> Result<Partitioning> {
 }
 
 /// The settings of a new table with this schema.
-fn settings_for(schema: &Schema, asked: &Layout) -> Result<Value> {
+fn settings_for(schema: &Schema, asked: &Layout) -> Result<TableSettings> {
     let can_cluster = |name: &str| find(schema, name).is_some_and(|column| Type::of(column.field.kind).can_cluster());
     let usual =
         || [TIME, VALID_TIME, GEO_POINT].into_iter().filter(|name| can_cluster(name)).map(str::to_owned).collect();
@@ -119,14 +117,9 @@ fn settings_for(schema: &Schema, asked: &Layout) -> Result<Value> {
             names.join(", ")
         )));
     }
-    let mut settings = json!({});
-    if let Some((column, unit)) = partitioning_for(schema, asked)?.by() {
-        settings["timePartitioning"] = json!({ "type": unit.name().to_uppercase(), "field": column });
-    }
-    if !clustering.is_empty() {
-        settings["clustering"] = json!({ "fields": clustering });
-    }
-    Ok(settings)
+    let partitioning = partitioning_for(schema, asked)?;
+    let partitioning = partitioning.by().map(|(column, unit)| (column.to_owned(), unit.name().to_uppercase()));
+    Ok(TableSettings { description: None, partitioning, clustering })
 }
 
 /// The flags that ask for another layout than an existing table has.

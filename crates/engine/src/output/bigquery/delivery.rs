@@ -1,6 +1,6 @@
 //! Gets the parts of a commit into the table, or finds out what has become of them.
 
-use gcp::bigquery::Client;
+use gcp::bigquery::{Client, Job};
 use grids::columns::IMPORT_TIME;
 use net::ErrorKind;
 use store::Location;
@@ -8,7 +8,7 @@ use store::Location;
 use super::jobs::{self, Fate};
 use super::ledger::Delivery;
 use super::{BigQueryTable, heartbeat, limits, streams};
-use crate::log::{Action, Commit, Snapshot, SourceId};
+use crate::log::{Action, Commit, Snapshot, Source, SourceId};
 use crate::output::staging::are_staged;
 use crate::output::{Staging, splice};
 use crate::scan::parquet::PartBytes;
@@ -39,6 +39,7 @@ impl Delivery {
         client: &Client,
         prefix: &str,
         commit: &Commit,
+        first_id: SourceId,
         is_ours: bool,
     ) -> Result<Outcome> {
         let client = client.in_project(&self.project);
@@ -61,7 +62,9 @@ impl Delivery {
             outcome.add(fate.map_err(|cause| table.failed(cause))?, files.len());
         }
 
-        if outcome.cause.is_some() {
+        // The next run takes over the parts that are left, and their import time. That must be a new one for a file of
+        // which some rows have arrived.
+        if split_files(commit, first_id, &outcome.arrived).next().is_some() {
             for in_one_folder in staged.chunk_by(|a, b| a.folder == b.folder) {
                 Staging::at(self.state.join(&in_one_folder[0].folder)).clear()?;
             }
@@ -71,17 +74,15 @@ impl Delivery {
 }
 
 fn submit(table: &BigQueryTable, client: &Client, id: &str, parts: &[Location]) -> net::Result<()> {
-    let mut configuration = jobs::load(&table.name, "PARQUET");
     if is_in_cloud_storage(&parts[0]) {
-        configuration["load"]["sourceUris"] = parts.iter().map(Location::to_string).collect();
-        return client.submit(id, &configuration);
+        return client.submit(id, Job::load(&table.name, "PARQUET", parts.iter().map(Location::to_string).collect()));
     }
     let joined = match parts {
         [only] => PartBytes::whole(only),
         _ => splice::join_temporarily(parts).map(PartBytes),
     };
     let joined = joined.map_err(|error| net::Error::new(ErrorKind::Refused, error))?;
-    client.submit_with(id, &configuration, &joined)
+    client.submit_with(id, Job::load(&table.name, "PARQUET", Vec::new()), &joined)
 }
 
 /// BigQuery reads files from there by itself. All others are uploaded.
@@ -110,8 +111,11 @@ pub(super) fn apply(snapshot: &mut Snapshot, number: u32, mut commit: Commit, ar
 pub(super) fn notes_on_split_files(commit: &Commit, first_id: SourceId, arrived: &[bool]) -> Vec<Notice> {
     let Some(load) = commit.load() else { return Vec::new() };
     let message = format!("only some of its rows with {IMPORT_TIME} {} arrived; delete those", load.import_time);
+    split_files(commit, first_id, arrived).map(|source| Notice::new(&source.file.uri, &message)).collect()
+}
+
+fn split_files<'a>(commit: &'a Commit, first_id: SourceId, arrived: &[bool]) -> impl Iterator<Item = &'a Source> {
     let is_split = |arrived: &[bool]| arrived.contains(&true) && arrived.contains(&false);
     let sources = limits::parts_of_sources(commit, first_id).into_iter();
-    let split = sources.filter(|(_, parts)| arrived.get(parts.clone()).is_some_and(is_split));
-    split.map(|(source, _)| Notice::new(&source.file.uri, &message)).collect()
+    sources.filter(move |(_, parts)| arrived.get(parts.clone()).is_some_and(is_split)).map(|(source, _)| source)
 }

@@ -39,7 +39,7 @@ impl Beats<'_> {
 
     fn submit(&mut self) -> Result<()> {
         self.catch_up()?;
-        self.client.submit(&self.next_id(), &Job::query("SELECT 1", &[]))
+        self.client.submit(&self.next_id(), Job::query("SELECT 1", &[]))
     }
 }
 

@@ -5,9 +5,8 @@
 
 use std::time::Duration;
 
-use gcp::bigquery::{Client, Job, TableName};
+use gcp::bigquery::{Client, Job};
 use net::{Error, ErrorKind, Result};
-use serde_json::{Value, json};
 
 const MOST_ATTEMPTS: u32 = 5;
 const GIVEN_UP: &str = "given_up";
@@ -20,16 +19,6 @@ pub(super) enum Fate {
     Arrived,
     /// They are not in the table and never will be, for this reason.
     Lost(Error),
-}
-
-/// The configuration of a job that appends to a table.
-pub(super) fn load(table: &TableName, format: &str) -> Value {
-    json!({ "load": {
-        "destinationTable": table.reference(),
-        "sourceFormat": format,
-        "createDisposition": "CREATE_NEVER",
-        "writeDisposition": "WRITE_APPEND",
-    } })
 }
 
 /// Runs the job called `name` to its end. After an error, its fate is not known yet.
@@ -71,9 +60,7 @@ pub(super) fn id_of_attempt(name: &str, attempt: u32) -> String {
 }
 
 fn give_up(client: &Client, id: &str) -> Result<()> {
-    let mut empty_job = Job::query("SELECT 1", &[]);
-    empty_job["labels"] = json!({ GIVEN_UP: "true" });
-    client.submit(id, &empty_job)
+    client.submit(id, Job::query("SELECT 1", &[]).set_labels([(GIVEN_UP, "true")]))
 }
 
 /// Waits for a job that is known to have been submitted.

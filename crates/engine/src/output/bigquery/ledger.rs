@@ -10,11 +10,11 @@ use std::ops::Range;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use gcp::bigquery::{Client, Column, Job, Table, TableName, Type};
+use gcp::bigquery::{Client, Column, Job, JobConfiguration, Table, TableName, TableSettings, Type};
 use net::ErrorKind;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use store::{Digest, Location};
 use table::ColumnType;
 
@@ -128,14 +128,13 @@ impl Ledger {
         };
         // A new table inherits the expiry of its dataset. Someone who may only add rows can change neither setting.
         if ledger.expires() {
-            net::Error::unless(ErrorKind::Denied, client.change_table(&name, &json!({ "expirationTime": null })))?;
+            net::Error::unless(ErrorKind::Denied, client.remove_expiry(&name))?;
         }
         if !table.has_label(LABEL) {
-            let label = json!({ "labels": { LABEL: "true" } });
-            net::Error::unless(ErrorKind::Denied, client.change_table(table_name, &label))?;
+            net::Error::unless(ErrorKind::Denied, client.add_label(table_name, LABEL, "true"))?;
         }
         let id_prefix = format!("weather_mv_{:.20}", Digest::of_json(&(table_name, table.created(), ledger.created())));
-        Ok(Self { name, table_created: table.created().to_owned(), id_prefix })
+        Ok(Self { name, table_created: table.created(), id_prefix })
     }
 
     /// The entries after the number `known`, in order.
@@ -205,17 +204,12 @@ impl Ledger {
         let writer = Digest::of_json(&(jiff::Timestamp::now(), std::process::id(), rows)).to_string();
         let is_inserted = is_frequent && rows.iter().map(|row| row.text.len()).sum::<usize>() <= PIECE_BYTES;
         let submit = |id: &str| {
-            let mut configuration = if is_inserted {
-                self.insert_job(&writer, rows)
-            } else {
-                jobs::load(&self.name, "NEWLINE_DELIMITED_JSON")
-            };
-            configuration["labels"] = json!({ "writer": writer });
+            let labels = [("writer", &writer)];
             if is_inserted {
-                client.submit(id, &configuration)
-            } else {
-                client.submit_with(id, &configuration, &self.lines_of_json(&writer, rows))
+                return client.submit(id, self.insert_job(&writer, rows).set_labels(labels));
             }
+            let load = Job::load(&self.name, "NEWLINE_DELIMITED_JSON", Vec::new());
+            client.submit_with(id, load.set_labels(labels), &self.lines_of_json(&writer, rows))
         };
 
         let mut own_failures = 0;
@@ -236,7 +230,7 @@ impl Ledger {
         unreachable!("attempts do not run out")
     }
 
-    fn insert_job(&self, writer: &str, rows: &[Row]) -> Value {
+    fn insert_job(&self, writer: &str, rows: &[Row]) -> JobConfiguration {
         let names: Vec<_> = (0..rows.len()).map(|index| format!("json{index}")).collect();
         let mut parameters = vec![("created", self.table_created.as_str()), ("writer", writer)];
         let mut values = Vec::new();
@@ -284,7 +278,10 @@ fn create(client: &Client, name: &TableName, table_name: &TableName) -> net::Res
         is_nullable: true,
         description: description.to_owned(),
     };
-    let description = format!("Which files weather-mv has loaded into {table_name}");
-    let settings = json!({ "description": description, "clustering": { "fields": ["table_created", "entry"] } });
+    let settings = TableSettings {
+        description: Some(format!("Which files weather-mv has loaded into {table_name}")),
+        partitioning: None,
+        clustering: vec!["table_created".to_owned(), "entry".to_owned()],
+    };
     client.create_table(name, &COLUMNS.map(column), settings)
 }

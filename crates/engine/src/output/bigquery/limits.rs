@@ -90,11 +90,14 @@ pub(super) fn parts_of_sources(commit: &Commit, first_id: SourceId) -> Vec<(&Sou
     sources
 }
 
-/// The sources whose first rows are in one part.
+/// What decides which job a part goes into.
 #[derive(Clone, Default)]
-struct StartingSources {
-    /// How many parts the longest of them takes, or 0 if there is none.
-    parts: usize,
+struct PartToLoad {
+    bytes: u64,
+    rows: u64,
+    /// How many parts the longest of the sources that start in it takes, or 0 if none does.
+    parts_of_sources: usize,
+    /// The partitions of those sources.
     partitions: BTreeSet<i64>,
 }
 
@@ -105,41 +108,51 @@ pub(super) fn cut_into_jobs(
     unit: Option<TimeUnit>,
     is_uploaded: bool,
 ) -> Vec<Range<usize>> {
-    let sizes: Vec<_> = commit.added_parts().map(|(part, _)| part.bytes).collect();
-    let rows: Vec<_> = commit.added_parts().map(|(part, _)| part.rows).collect();
-    let mut starting = vec![StartingSources::default(); sizes.len()];
-    for (source, parts) in parts_of_sources(commit, first_id).into_iter().filter(|(_, parts)| !parts.is_empty()) {
-        let at_part = &mut starting[parts.start];
-        at_part.parts = at_part.parts.max(parts.len());
-        at_part.partitions.extend(unit.map_or(0..0, |unit| unit.bigquery_partitions(source.times.span)));
+    let sizes = commit.added_parts().map(|(part, _)| (part.bytes, part.rows));
+    let mut parts: Vec<_> = sizes.map(|(bytes, rows)| PartToLoad { bytes, rows, ..Default::default() }).collect();
+    for (source, range) in parts_of_sources(commit, first_id).into_iter().filter(|(_, range)| !range.is_empty()) {
+        let first = &mut parts[range.start];
+        first.parts_of_sources = first.parts_of_sources.max(range.len());
+        first.partitions.extend(unit.map_or(0..0, |unit| unit.bigquery_partitions(source.times.span)));
     }
+    cut(&parts, is_uploaded)
+}
 
+fn cut(parts: &[PartToLoad], is_uploaded: bool) -> Vec<Range<usize>> {
     let mut jobs = Vec::<Range<usize>>::new();
     let mut job_partitions = BTreeSet::new();
-    let mut job_bytes = 0;
-    let mut job_rows = 0;
-    for (index, sources) in starting.into_iter().enumerate() {
-        let starts_a_source = sources.parts > 0;
-        let end = index + sources.parts.max(1);
+    for (index, part) in parts.iter().enumerate() {
+        let starts_a_source = part.parts_of_sources > 0;
+        let end = index + part.parts_of_sources.max(1);
         let most_bytes = if is_uploaded && starts_a_source { UPLOAD_BYTES } else { JOB_BYTES };
         let fits = |job: &Range<usize>| {
-            job_partitions.len() + sources.partitions.difference(&job_partitions).count() <= JOB_PARTITIONS
-                && end - job.start <= JOB_URIS
-                && job_bytes + sizes[index..end].iter().sum::<u64>() <= most_bytes
-                && job_rows + rows[index..end].iter().sum::<u64>() <= JOB_ROWS
+            let longer_job = &parts[job.start..end];
+            job_partitions.len() + part.partitions.difference(&job_partitions).count() <= JOB_PARTITIONS
+                && longer_job.len() <= JOB_URIS
+                && longer_job.iter().map(|part| part.bytes).sum::<u64>() <= most_bytes
+                && longer_job.iter().map(|part| part.rows).sum::<u64>() <= JOB_ROWS
         };
         if !jobs.last().is_some_and(fits) {
             jobs.push(index..index);
-            job_bytes = 0;
-            job_rows = 0;
             if starts_a_source {
                 job_partitions.clear();
             }
         }
-        job_partitions.extend(sources.partitions);
-        job_bytes += sizes[index];
-        job_rows += rows[index];
+        job_partitions.extend(&part.partitions);
         jobs.last_mut().expect("there is a job").end = index + 1;
     }
     jobs
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_is_bounded_by_its_rows_and_keeps_a_source_whole() {
+        let part = |parts_of_sources| PartToLoad { rows: JOB_ROWS / 3, parts_of_sources, ..Default::default() };
+        assert_eq!(cut(&[1, 1, 1, 1].map(part), false), [0..3, 3..4]);
+        assert_eq!(cut(&[1, 1, 2, 0].map(part), false), [0..2, 2..4]);
+        assert_eq!(cut(&[4, 0, 0, 0].map(part), false), [0..3, 3..4]);
+    }
 }

@@ -238,8 +238,9 @@ impl BigQuery {
     fn deliver(&mut self, snapshot: &mut Snapshot, load: OpenLoad, is_ours: bool) -> Result<Option<net::Error>> {
         let OpenLoad { number, commit, delivery } = load;
         let prefix = format!("{}_{number}", self.ledger().id_prefix);
-        let outcome = delivery.finish(&self.settings, &self.client, &prefix, &commit, is_ours)?;
-        self.notes.extend(delivery::notes_on_split_files(&commit, snapshot.next_source_id(), &outcome.arrived));
+        let first_id = snapshot.next_source_id();
+        let outcome = delivery.finish(&self.settings, &self.client, &prefix, &commit, first_id, is_ours)?;
+        self.notes.extend(delivery::notes_on_split_files(&commit, first_id, &outcome.arrived));
         delivery::apply(snapshot, number, commit, &outcome.arrived);
         self.past.outcome = Some(outcome.arrived);
         Ok(outcome.cause)

@@ -51,7 +51,9 @@ impl OpenFile {
 
     /// What another selection takes from the same bytes. The headers are read again only if it reads them otherwise.
     pub fn scan_with(&self, ours: &Selection, other: &Selection) -> grids::Result<FileScan> {
-        if other.indexes_like(ours) {
+        let is_remote = self.inputs.iter().any(|(uri, _)| store::is_remote(uri));
+        let may_lack_variables = is_remote && other.variables != ours.variables;
+        if other.indexes_like(ours) && !may_lack_variables {
             return self.index.scan(other, &Query::default());
         }
         Ok(Self::of_inputs(self.inputs.clone(), other, &TimeRanges::default())?.scan)

@@ -11,6 +11,7 @@ use crate::{Error, Event, Observer, Output, Result, format_version};
 impl Plan {
     /// Publishes the shards' parts, if all are complete.
     pub fn merge(&self, observer: Observer) -> Result<Merged> {
+        self.access.apply();
         let merged = in_pool(self.threads, || match &self.target {
             Target::Grids(output) => self.merge_grids(output, observer),
             Target::Rainfall { kind, dataset } => {
@@ -57,7 +58,11 @@ impl Plan {
         // An earlier merge may have committed the job, and then been cut short.
         let own_load =
             table.snapshot().loads.iter().rev().map(|(_, load)| load).find(|load| load.job == job.id.short());
-        let merged = if let Some(load) = own_load {
+        let merged = if job.work.has_lost_rows(job.base, table.snapshot()) {
+            return Err(Error::Selection(
+                "an earlier merge has failed; plan again, which keeps the shards' work".into(),
+            ));
+        } else if let Some(load) = own_load {
             Merged::Before(Outcome { files_loaded: load.files, rows: load.rows, rejected: load.rejected.clone() })
         } else {
             let results = self.all_results(&job)?;

@@ -12,6 +12,7 @@ pub(crate) mod beam;
 mod merge;
 mod planning;
 pub(crate) mod slurm;
+mod slurm_commands;
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
@@ -41,9 +42,8 @@ pub struct Plan {
     #[serde(alias = "task")]
     target: Target,
     overwrite: bool,
-    /// The buckets and the servers of the inputs, and how to ask them.
     #[serde(default)]
-    access: (Vec<String>, store::Access),
+    access: InputAccess,
     /// The names of the tasks of each shard.
     shards: Vec<Vec<Digest>>,
     /// It has one once it is merged.
@@ -51,6 +51,23 @@ pub struct Plan {
     /// The number of worker threads; by default, one for each core.
     #[serde(skip)]
     pub threads: Option<NonZeroUsize>,
+}
+
+/// The buckets and the servers of the inputs, and how to ask them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct InputAccess {
+    roots: Vec<String>,
+    settings: store::Access,
+}
+
+impl InputAccess {
+    fn new(inputs: &[String], settings: &store::Access) -> Self {
+        Self { roots: store::roots_of(inputs), settings: settings.clone() }
+    }
+
+    fn apply(&self) {
+        self.settings.apply(&self.roots);
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -97,8 +114,6 @@ impl Plan {
         if version < FORMAT_VERSION && plan.outcome.is_none() {
             return Err(of_another_release());
         }
-        let (roots, access) = &plan.access;
-        access.apply(roots);
         Ok(plan)
     }
 
@@ -138,6 +153,7 @@ impl Plan {
         if tasks.is_empty() || self.outcome.is_some() {
             return Ok(());
         }
+        self.access.apply();
         let done = in_pool(self.threads, || match self.target {
             Target::Grids(_) => self.run_tasks_of::<GridWork>(index, observer),
             Target::Rainfall { .. } => self.run_tasks_of::<RainfallWork>(index, observer),

@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 use rayon::prelude::*;
 use store::Digest;
 
-use super::{Plan, Target};
+use super::{InputAccess, Plan, Target};
 use crate::job::{Cut, Job, Planner, Work};
 use crate::output::Table;
 use crate::scan::grids::Purpose;
@@ -30,7 +30,7 @@ impl Load {
             let mut table = output.table(self.overwrite)?;
             let listing = paths::list_grids(&self.inputs)?;
             let planner = self.planner(&listing, Purpose::Plan);
-            let access = (store::roots_of(&self.inputs), self.access.clone());
+            let access = InputAccess::new(&self.inputs, &self.access);
             Plan::make(&planner, &mut table, shards, Target::Grids(output), self.overwrite, access, observer)
         })
     }
@@ -44,7 +44,8 @@ impl RainfallLoad {
         threads::in_pool(self.threads, || {
             let mut listed = self.list(observer)?;
             let target = Target::Rainfall { kind: self.kind, dataset: paths::location(&self.dataset)?.absolute()? };
-            Plan::make(&listed.planner, &mut listed.table, shards, target, self.overwrite, Default::default(), observer)
+            let access = InputAccess::new(std::slice::from_ref(&self.source), &self.access);
+            Plan::make(&listed.planner, &mut listed.table, shards, target, self.overwrite, access, observer)
         })
     }
 }
@@ -56,7 +57,7 @@ impl Plan {
         shards: NonZeroUsize,
         target: Target,
         overwrite: bool,
-        access: (Vec<String>, store::Access),
+        access: InputAccess,
         observer: Observer,
     ) -> Result<Self> {
         if shards.get() > MOST_SHARDS {

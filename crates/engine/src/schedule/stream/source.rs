@@ -27,6 +27,16 @@ pub(super) enum FileEvent {
     Other,
 }
 
+impl FileEvent {
+    /// The URI of the file that it asks to load.
+    pub fn uri(&self) -> Option<&str> {
+        match self {
+            Self::Written(uri) | Self::Listed(FileMeta { uri, .. }) => Some(uri),
+            Self::Bad(_) | Self::Other => None,
+        }
+    }
+}
+
 pub(super) trait EventSource {
     /// What it listens to.
     fn name(&self) -> String;

@@ -219,22 +219,17 @@ impl<'a> Window<'a> {
         Ok(())
     }
 
-    /// If `error` is about an object that alone is denied, rejects all such objects, and says so.
+    /// Rejects the objects that are denied although their bucket is not. Returns whether `error` was about one of them.
     pub fn refuse_denied(&mut self, error: &Error) -> bool {
         let (Error::Environment(Notice { uri, .. }) | Error::Store(store::Error::Remote { uri, .. })) = error else {
             return false;
         };
-        let uris = self.arrivals.iter().filter_map(|arrival| match &arrival.event {
-            FileEvent::Written(uri) | FileEvent::Listed(FileMeta { uri, .. }) => Some(uri.clone()),
-            _ => None,
-        });
-        let uris: HashSet<_> = uris.collect();
-        if !uris.contains(uri) || !store::is_denied_alone(uri) {
+        let mut others: HashSet<_> = self.arrivals.iter().filter_map(|arrival| arrival.event.uri()).collect();
+        if !others.remove(uri.as_str()) || !store::is_denied_alone(uri) {
             return false;
         }
-        let denied: Vec<_> =
-            store::on_waiting_threads(|| uris.par_iter().filter(|uri| store::is_denied_alone(uri)).collect());
-        for uri in denied {
+        let denied = others.into_par_iter().filter(|uri| store::is_denied_alone(uri)).map(str::to_owned);
+        for uri in store::on_waiting_threads(|| denied.collect::<Vec<_>>()).iter().chain([uri]) {
             self.refuse(uri, "access to it is denied; allow that, and load it with a batch".to_owned());
         }
         true
@@ -243,7 +238,7 @@ impl<'a> Window<'a> {
     /// Makes the file a rejected one, should its arrival be planned again.
     fn refuse(&mut self, uri: &str, cause: String) {
         for Arrival { event, .. } in &mut self.arrivals {
-            if matches!(event, FileEvent::Written(own) | FileEvent::Listed(FileMeta { uri: own, .. }) if own == uri) {
+            if event.uri() == Some(uri) {
                 *event = FileEvent::Bad(Notice::new(uri, &cause));
             }
         }

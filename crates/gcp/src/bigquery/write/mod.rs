@@ -1,5 +1,6 @@
 //! The Storage Write API. Rows go into pending streams, and appear when those are committed together.
 //!
+//! Google's own crate commits only one stream at a time, and knows no proxy, so the calls are made here.
 //! `proto` has the messages, and `grpc` sends them. `rows` puts batches into the form that the API takes.
 
 mod grpc;
@@ -42,7 +43,11 @@ pub struct BadRow {
 impl WriteClient {
     /// It connects with its first call. `BIGQUERY_EMULATOR_GRPC_HOST` names an emulator.
     pub fn new(table: &TableName) -> Result<Self> {
-        Ok(Self { transport: Transport::new()?, table: format!("projects/{}", table.path().join("/")) })
+        let TableName { project, dataset, table } = table;
+        Ok(Self {
+            transport: Transport::new()?,
+            table: format!("projects/{project}/datasets/{dataset}/tables/{table}"),
+        })
     }
 
     /// A new stream for rows with a [`united_schema`]. One that is never committed has no effect.

@@ -15,6 +15,7 @@ mod groups;
 mod headers;
 mod ieee;
 mod images;
+mod jpeg2000;
 mod packed_values;
 mod run_length;
 mod scale;

@@ -12,6 +12,7 @@ use table::{Column, Packed};
 
 use super::decoded::{Decoded, Numbers};
 use super::headers::{Method, Packing};
+use super::jpeg2000::Jpeg2000;
 use super::scale::values_of;
 use super::{bitmap, bits, ccsds, complex, ieee, images, run_length};
 use crate::Result;
@@ -63,6 +64,12 @@ impl PackedValues {
             return Ok(self.column(decoded, skip, bitmap));
         }
 
+        if self.is_image_of_grid() && !wanted.is_empty() {
+            let bytes = self.all_bytes(reader)?;
+            let (rows, skip) = Jpeg2000::open(&bytes, count, self.packing.scale)?.decode_rows(&wanted)?;
+            return Ok(self.column(rows, skip, None).slice(0, wanted.len())?);
+        }
+
         let decoded = self.read_all(reader, count)?;
         let column = self.column(decoded, 0, bitmap);
         if self.packing.is_boustrophedonic() {
@@ -82,6 +89,14 @@ impl PackedValues {
     ) -> Result<Option<Column>> {
         const LEAST_SPACING: usize = 8;
         const BLOCK_VALUES: u32 = 1 << 15;
+        if self.is_image_of_grid() && !offsets.is_empty() {
+            self.check_count(grid.points())?;
+            let bytes = self.all_bytes(reader)?;
+            let pixels: Vec<_> = offsets.iter().map(|&offset| wanted.start + offset as usize).collect();
+            let decoded = Jpeg2000::open(&bytes, grid.points(), self.packing.scale)?.decode_pixels(&pixels)?;
+            return Ok(Some(self.column(decoded, 0, None)));
+        }
+
         let bits = usize::from(self.packing.bits);
         let can_pick = self.is_seekable() && self.bitmap_bytes.is_none() && (1..=16).contains(&bits);
         if !can_pick || offsets.len() * LEAST_SPACING > wanted.len() {
@@ -106,6 +121,15 @@ impl PackedValues {
             codes.extend(in_block.iter().map(code_at));
         }
         Ok(Some(self.column(Decoded::codes(codes), 0, None)))
+    }
+
+    /// Whether the values are a JPEG 2000 image with a pixel for each point, of which parts can be decoded.
+    fn is_image_of_grid(&self) -> bool {
+        matches!(self.packing.method, Method::Jpeg2000) && self.bitmap_bytes.is_none()
+    }
+
+    fn all_bytes(&self, reader: &RangeReader) -> Result<Bytes> {
+        Ok(reader.read(self.value_bytes.start, (self.value_bytes.end - self.value_bytes.start) as usize)?)
     }
 
     /// Fails if the message states another number of values. That of a constant field does not matter.
@@ -152,7 +176,7 @@ impl PackedValues {
 
     /// Decodes all `count` values of a packing that is not seekable.
     fn read_all(&self, reader: &RangeReader, count: usize) -> Result<Decoded> {
-        let bytes = reader.read(self.value_bytes.start, (self.value_bytes.end - self.value_bytes.start) as usize)?;
+        let bytes = self.all_bytes(reader)?;
         if count == 0 {
             return Ok(Decoded::codes(Vec::new()));
         }
@@ -162,7 +186,7 @@ impl PackedValues {
             Method::Complex(section) => complex::decode(section, &bytes, count, scale),
             Method::SecondOrder(header) => header.decode(&bytes, count, scale),
             Method::Ccsds(options) => ccsds::decode(&bytes, bits, *options, count, scale),
-            Method::Jpeg2000 => images::decode_jpeg2000(&bytes, count, scale),
+            Method::Jpeg2000 => Ok(Jpeg2000::open(&bytes, count, scale)?.decode_rows(&(0..count))?.0),
             Method::Png => images::decode_png(&bytes, count, scale),
             Method::RunLength(section) => run_length::decode(section, &bytes, count),
             Method::Ieee => ieee::decode(&bytes, bits, count),

@@ -5,6 +5,7 @@ mod azure;
 mod client;
 mod google;
 mod memory;
+pub(super) mod odd_keys;
 mod options;
 mod transport;
 

@@ -8,6 +8,8 @@ use object_store::client::{
 };
 use reqwest::header::{ACCEPT_ENCODING, HeaderValue};
 
+use super::odd_keys;
+
 /// A request with a larger body than this is an upload.
 const SMALL_BODY_BYTES: usize = 64 << 10;
 
@@ -41,6 +43,11 @@ impl HttpService for Transport {
             request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
         }
 
+        let is_listing = |query: &str| query.contains("list-type=2") || query.contains("comp=list");
+        if request.uri().query().is_some_and(is_listing) {
+            return with_odd_keys_disguised(self.usual.execute(request).await?).await;
+        }
+
         let bytes = request.body().content_length();
         if bytes <= SMALL_BODY_BYTES {
             return self.usual.execute(request).await;
@@ -52,4 +59,11 @@ impl HttpService for Transport {
         let reply = tokio::time::timeout(net::upload_timeout(bytes as u64), uploading.execute(request)).await;
         reply.map_err(|elapsed| HttpError::new(HttpErrorKind::Timeout, elapsed))?
     }
+}
+
+async fn with_odd_keys_disguised(listing: HttpResponse) -> Result<HttpResponse, HttpError> {
+    let (head, body) = listing.into_parts();
+    let xml = body.bytes().await?;
+    let disguised = str::from_utf8(&xml).ok().and_then(odd_keys::disguise_in);
+    Ok(HttpResponse::from_parts(head, disguised.map_or(xml, Into::into).into()))
 }

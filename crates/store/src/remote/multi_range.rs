@@ -14,7 +14,7 @@ use reqwest::header::CONTENT_TYPE;
 
 use super::{fetch, web};
 use crate::file_meta::Version;
-use crate::file_range::FileRange;
+use crate::file_range::{FileRange, merge_ranges};
 use crate::spool;
 
 /// A larger range gets a request of its own.
@@ -25,22 +25,22 @@ pub(super) const WEB_REQUEST_BYTES: u64 = 32 << 20;
 const WEB_GAP_BYTES: u64 = 4 << 20;
 /// Apache, which NOMADS runs, sends the whole file for more than 200.
 const MAX_RANGES: usize = 190;
-/// A batch takes further ranges for this long.
+/// A request takes further ranges for this long.
 const GATHERING: Duration = Duration::from_millis(5);
 /// What the headers of one part may take.
 const PART_HEADER_BYTES: u64 = 512;
 
 /// Some bytes of a file, and where they start in it.
-type Part = (u64, FileRange);
+type FetchedRange = (u64, FileRange);
 
 /// Ranges that are fetched together.
-pub(super) struct Batch {
+pub(super) struct MultiRangeRequest {
     /// `None` once they are being fetched.
     ranges: Arc<Mutex<Option<Vec<Range<u64>>>>>,
-    parts: Pending<Result<Arc<[Part]>>>,
+    parts: Pending<Result<Arc<[FetchedRange]>>>,
 }
 
-impl Batch {
+impl MultiRangeRequest {
     pub fn start(uri: Arc<str>, version: Arc<Version>) -> Self {
         let ranges = Arc::new(Mutex::new(Some(Vec::new())));
         let gathered = ranges.clone();
@@ -52,26 +52,27 @@ impl Batch {
         Self { ranges, parts }
     }
 
-    /// The content of a further range, unless the batch is full or under way.
+    /// The content of a further range, unless the request is full or under way.
     pub fn add(&self, range: Range<u64>) -> Option<Pending<Result<FileRange>>> {
         let mut ranges = self.ranges.lock().unwrap_or_else(PoisonError::into_inner);
-        ranges.as_mut().filter(|ranges| ranges.len() < MAX_RANGES)?.push(range.clone());
+        let with_room = ranges.as_mut().filter(|ranges| ranges.len() < MAX_RANGES)?;
+        with_room.push(range.clone());
 
         let parts = self.parts.clone();
         Some(net::start(async move { Ok(find(&parts.await?, &range).expect("all its ranges have been fetched")) }))
     }
 }
 
-fn find(parts: &[Part], range: &Range<u64>) -> Option<FileRange> {
-    let window =
-        |(start, content): &Part| content.window(range.start.checked_sub(*start)?, range.end - range.start).ok();
+fn find(parts: &[FetchedRange], range: &Range<u64>) -> Option<FileRange> {
+    let window = |(start, content): &FetchedRange| {
+        content.window(range.start.checked_sub(*start)?, range.end - range.start).ok()
+    };
     parts.iter().find_map(window)
 }
 
-async fn fetch_all(uri: &str, version: &Version, mut ranges: Vec<Range<u64>>) -> Result<Vec<Part>> {
-    ranges.sort_by_key(|range| range.start);
+async fn fetch_all(uri: &str, version: &Version, mut ranges: Vec<Range<u64>>) -> Result<Vec<FetchedRange>> {
     let mut parts = Vec::new();
-    let distinct = joined(&ranges, PART_HEADER_BYTES);
+    let distinct = merge_ranges(ranges.clone(), PART_HEADER_BYTES, WEB_REQUEST_BYTES);
     if distinct.len() > 1 {
         let fetched = net::retry(|| fetch_multipart(uri, version, &distinct)).await;
         parts = Error::unless(ErrorKind::Refused, fetched)?.unwrap_or_default();
@@ -80,26 +81,13 @@ async fn fetch_all(uri: &str, version: &Version, mut ranges: Vec<Range<u64>>) ->
     ranges.retain(|range| find(&parts, range).is_none());
     let fetch_span =
         |span: Range<u64>| async move { Ok::<_, Error>((span.start, fetch::range(uri, version, span).await?)) };
-    parts.extend(try_join_all(joined(&ranges, WEB_GAP_BYTES).into_iter().map(fetch_span)).await?);
+    let spans = merge_ranges(ranges, WEB_GAP_BYTES, WEB_REQUEST_BYTES);
+    parts.extend(try_join_all(spans.into_iter().map(fetch_span)).await?);
     Ok(parts)
 }
 
-/// Joins sorted ranges across gaps of up to this size.
-fn joined(ranges: &[Range<u64>], gap: u64) -> Vec<Range<u64>> {
-    let mut spans: Vec<Range<u64>> = Vec::new();
-    for range in ranges {
-        match spans.last_mut() {
-            Some(last) if range.start <= last.end + gap && range.end - last.start <= WEB_REQUEST_BYTES => {
-                last.end = last.end.max(range.end);
-            }
-            _ => spans.push(range.clone()),
-        }
-    }
-    spans
-}
-
 /// Asks for all ranges at once. Any other reply than their parts, from this version, gives none.
-async fn fetch_multipart(uri: &str, version: &Version, ranges: &[Range<u64>]) -> Result<Vec<Part>> {
+async fn fetch_multipart(uri: &str, version: &Version, ranges: &[Range<u64>]) -> Result<Vec<FetchedRange>> {
     let mut response = web::send(uri, ranges).await?;
     let is_multipart = web::header(&response, CONTENT_TYPE).is_some_and(|it| it.starts_with("multipart/byteranges"));
     if !is_multipart || web::validator(&response).as_ref() != Some(&version.etag) {
