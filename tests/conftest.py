@@ -94,16 +94,23 @@ def topic(pubsub, bucket, monkeypatch):
         yield Topic(pubsub, pubsub.new_topic(f"topic-{next(NAMES)}"), bucket, proxy)
 
 
-@pytest.fixture(params=["--enable-unsafe-swiftshader", "--disable-3d-apis"], ids=["webgl", "svg"])
-def page(request):
+@pytest.fixture(scope="module")
+def browser():
     if not (chromium := shutil.which("chromium")):
         missing("chromium is not on the PATH")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=[request.param])
-        page, faults = browser.new_page(offline=True), []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: faults.append(dialog.message))
-        page.on("request", lambda sent: sent.url.startswith("file:") or faults.append(sent.url))
-        yield page
-        browser.close()
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(params=["mouse", "touch"])
+def page(request, browser):
+    """A desktop with a mouse, or a phone. It is offline, and any error, dialog or request fails the test."""
+    phone = {"viewport": {"width": 390, "height": 760}, "has_touch": True, "is_mobile": True, "device_scale_factor": 2}
+    page, faults = browser.new_page(offline=True, **(phone if request.param == "touch" else {})), []
+    page.has_touch = request.param == "touch"
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("dialog", lambda dialog: faults.append(dialog.message))
+    page.on("request", lambda sent: sent.url.startswith("file:") or faults.append(sent.url))
+    yield page
+    page.close()
     assert faults == []

@@ -2,7 +2,7 @@
 
 import pytest
 from harness import BINARY, FAILED, WRONG_USAGE, run
-from maps import PIXEL, hover
+from maps import PIXEL, colours, drag, point_at, press, settle, show, tooltip, zoom
 from rainfall import load, station, write
 
 MARKUP = "</script><img src=x onerror=alert(1)> <b>A&amp;B</b> <a href='x'>%{x}</a> <!--"
@@ -12,7 +12,6 @@ STATIONS = {
     "C/C.csv": station("OLD", -4.2, 57.5, years=[1700]),
     "D/D.csv": station("NOWHERE", "", ""),
 }
-TRACES = "document.getElementById('map').data.slice(1).map(trace => [trace.x, trace.marker.color])"
 
 
 @pytest.fixture(scope="module")
@@ -21,33 +20,45 @@ def dataset(tmp_path_factory):
     return load("stations", write(folder / "in", STATIONS), folder / "out").out
 
 
-def test_hovering_stepping_zooming_and_panning(dataset, page, tmp_path):
-    done = run([BINARY, "map", dataset, "--year", "1960", "--month", "5", "-o", tmp_path / "map.html"])
-    assert "3 stations, 2 with a value" in done.stderr and "1 station without a position" in done.stderr
-    page.goto((tmp_path / "map.html").as_uri())
-    page.wait_for_selector(".cbtitle")
-    assert (page.title(), page.text_content(".cbtitle")) == ("Rainfall in May 1960", "Rainfall (inches)")
-    assert page.evaluate(TRACES) == [[[-4.2], "#d4d4d4"], [[-0.3, -3.2], [0, 2.25]]]
-    assert hover(page, (-3.2, 54.5)) == [MARKUP, "station 12/1", "2.25 in"]
-    assert hover(page, (-4.2, 57.5)) == ["OLD", "station 12/1", "no value"]
-    assert page.locator("#map img, .hovertext a").count() == 0
+def test_pointing_stepping_zooming_and_panning(dataset, page, tmp_path):
+    said = show(page, dataset, tmp_path, "--year", "1960", "--month", "5")
+    assert "3 stations, 2 with a value" in said and "1 station without a position" in said
+    assert (page.title(), page.text_content("#label")) == ("Rainfall in May 1960", "Rainfall (inches)")
+    assert colours(page, [(-0.3, 51.5), (-4.2, 57.5)]).tolist() == [[253, 231, 37, 255], [196, 196, 196, 255]]
+    assert point_at(page, (-4.2, 57.5)) == ["OLD", "station 12/1", "no value"]
+    assert point_at(page, (-3.2, 54.5)) == [MARKUP, "station 12/1", "2.25 in"]
+    assert page.locator("img, a").count() == 0
 
-    before = page.evaluate(PIXEL, (-3.2, 54.5))
-    page.mouse.down()
-    page.mouse.move(500, 300, steps=3)
-    page.mouse.up()
-    page.wait_for_function(f"({PIXEL})([-3.2, 54.5])[1] != {before[1]}")
-    span = "Math.abs(document.getElementById('map').layout.yaxis.range.reduce((a, b) => a - b))"
-    wide = page.evaluate(span)
-    page.mouse.wheel(0, -300)
-    page.wait_for_function(f"{span} < {wide - 0.1}")
+    # A finger leaves the tooltip where it is, so that must follow the month.
+    press(page, "Next month")
+    assert page.title() == "Rainfall in June 1960"
+    assert (tooltip(page) if page.has_touch else point_at(page, (-3.2, 54.5)))[2] == "2.5 in"
 
-    page.click("#next")
-    page.wait_for_function(f"{TRACES}[1][1] == 2.5")
-    assert page.title() == "Rainfall in June 1960" and page.evaluate(span) < wide - 0.1
-    page.fill("#year", "1700")
-    page.press("#year", "Enter")
-    page.wait_for_function(f"{TRACES}[1][0] == -4.2")
+    x, y = page.evaluate(PIXEL, (-3.2, 54.5))
+    drag(page, (200, 300), (230, 350))
+    zoom(page, (-3.2, 54.5))
+    page.get_by_label("Year", exact=True).fill("1700")
+    page.keyboard.press("Enter")
+    settle(page)
+    assert page.title() == "Rainfall in June 1700"
+    assert page.evaluate(PIXEL, (-3.2, 54.5)) == pytest.approx([x + 30, y + 50], abs=8)
+
+
+def test_the_buttons_stand_in_one_row(dataset, page, tmp_path):
+    show(page, dataset, tmp_path)
+    boxes = [
+        page.get_by_label(it, exact=True).bounding_box() for it in ("Previous month", "Month", "Year", "Next month")
+    ]
+    assert len({round(box["y"] + box["height"] / 2) for box in boxes}) == 1
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_stations_at_one_position_can_each_be_seen(page, tmp_path, out):
+    files = {f"{name}/{name}.csv": station(name, -2, 53) for name in ("A", "B", "C")}
+    show(page, load("stations", write(tmp_path / "in", files), out).out, tmp_path)
+    degrees = 6 / page.evaluate("view.yScale")
+    around = [(-2 + 1.7 * degrees * east, 53 + degrees * north) for east, north in [(1, 0), (-0.5, 0.9), (-0.5, -0.9)]]
+    assert {point_at(page, position)[0] for position in around} == {"A", "B", "C"}
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,15 @@ pub(crate) fn location(path: &Path) -> Result<Location> {
 
 /// Lists the gridded files that `inputs` name.
 pub(crate) fn list_grids(inputs: &[String]) -> Result<Listing> {
-    Ok(store::list(inputs, &is_of_a_table)?)
+    let listed = store::list(inputs, &is_of_a_table);
+    if let Err(store::Error::NoMatch(_)) = listed
+        && let Some(table) = inputs.iter().find(|input| store::local_path(input).join(STATE).is_dir())
+    {
+        return Err(Error::Selection(format!(
+            "{table} is a table that weather-mv has written, and holds no weather files; query it with `weather-mv sql`"
+        )));
+    }
+    Ok(listed?)
 }
 
 /// Whether `path` belongs to a gridded table.

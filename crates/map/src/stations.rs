@@ -42,11 +42,11 @@ impl Stations {
         let mut map = Self { stations: Vec::new(), unlocated: 0 };
         let mut indices = foldhash::HashMap::default();
         for batch in stations.batches(&query_of([ID, "location_name", "station_number", "longitude", "latitude"]))? {
-            map.add_stations(&Rows::of(&batch?)?, &mut indices)?;
+            map.add_stations(&Rows::of(&batch?), &mut indices)?;
         }
         let mut months = 0;
         for batch in monthly_rainfall.batches(&query_of([ID, "year", "month", "rainfall_in"]))? {
-            map.add_values(&Rows::of(&batch?)?, &indices, &mut months)?;
+            map.add_values(&Rows::of(&batch?), &indices, &mut months)?;
         }
         Ok(map)
     }
@@ -127,7 +127,7 @@ impl Stations {
             stations: &'a [Station],
         }
         let data = Data { shown: month_index(year, month), stations: &self.stations };
-        crate::page::write(out, include_str!("british-isles.json"), &data, include_str!("stations.js"))
+        crate::page::write(out, &data, &[], &[include_str!("web/stations.js")])
     }
 }
 

@@ -5,7 +5,7 @@ use engine::{Cancel, Loaded, Observer, Result};
 use crate::embed::Report;
 use crate::flags::InspectFlags;
 use crate::output::progress::Progress;
-use crate::output::{stdio, tables};
+use crate::output::{stdio, tables, text};
 use crate::status::Status;
 
 pub fn run(flags: &InspectFlags) -> Result<Status> {
@@ -14,9 +14,16 @@ pub fn run(flags: &InspectFlags) -> Result<Status> {
     if flags.json {
         stdio::print_json(&report.json);
     } else {
-        stdio::print_lines(report.lines);
+        let width = terminal_width().unwrap_or(usize::MAX);
+        stdio::print_lines(report.lines.iter().flat_map(|line| text::wrapped(line, width)).collect::<Vec<_>>());
     }
     Ok(status)
+}
+
+/// The columns that `COLUMNS` names, or else those of the terminal. A pipe has no width.
+fn terminal_width() -> Option<usize> {
+    let of_terminal = || Some(rustix::termios::tcgetwinsize(std::io::stdout()).ok()?.ws_col.into());
+    std::env::var("COLUMNS").ok().and_then(|text| text.parse().ok()).or_else(of_terminal).filter(|&width| width > 0)
 }
 
 pub fn inspect(flags: &InspectFlags, cancel: Cancel, observer: Observer) -> Result<(Report, Status)> {

@@ -1,4 +1,4 @@
-//! The command `map`, which draws a field or the stations of an output.
+//! The command `map`, which draws gridded fields or rainfall stations.
 
 use engine::Result;
 
@@ -10,10 +10,9 @@ use crate::status::Status;
 pub fn run(flags: &MapFlags) -> Result<Status> {
     if is_of_stations(flags) {
         draw_stations(flags)?;
-    } else {
-        draw_field(flags)?;
+        return Ok(Status::Success);
     }
-    Ok(Status::Success)
+    draw_field(flags)
 }
 
 /// The flags decide, and without any the folder does.
@@ -37,11 +36,19 @@ fn draw_stations(flags: &MapFlags) -> Result<()> {
     Ok(())
 }
 
-fn draw_field(flags: &MapFlags) -> Result<()> {
+fn draw_field(flags: &MapFlags) -> Result<Status> {
     let choice = flags.to_field_choice()?;
     let map = engine::draw_field(&flags.dataset, flags.variable.as_deref(), &choice, &flags.output)?;
 
+    for notice in &map.rejected {
+        stdio::eprint_line(&format!("rejected {notice}"));
+    }
+    let page = flags.output.display();
+    let fields = counted(map.fields as u64, "field");
     let points = counted(map.points as u64, "point");
-    stdio::eprint_line(&format!("Wrote {}: {points} of {}.", flags.output.display(), map.title));
-    Ok(())
+    stdio::eprint_line(&format!("Wrote {page} with {fields}. It opens at {} ({points}).", map.title));
+    if map.is_partial {
+        stdio::eprint_line("The other fields do not fit on one page. Reach them with --variable, --time and --level.");
+    }
+    Ok(Status::of_finished(&map.rejected))
 }

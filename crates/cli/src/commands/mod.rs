@@ -14,7 +14,8 @@ mod stream;
 
 use engine::Result;
 
-use crate::flags::Command;
+use crate::flags::{self, Command};
+use crate::output::stdio;
 use crate::status::Status;
 
 /// Runs a command. The caller prints the error, if there is one.
@@ -31,6 +32,10 @@ pub fn run(command: Command) -> Result<Status> {
         Command::Shard(flags) => shard::run_shard(&flags),
         Command::Merge(flags) => shard::run_merge(&flags),
         Command::Window => stream::run_window(),
+        Command::Reference => {
+            stdio::print_unescaped(flags::reference(flags::command_tree()).trim_end());
+            Ok(Status::Success)
+        }
         Command::Completions { shell } => Ok(completions::run(shell)),
     }
 }

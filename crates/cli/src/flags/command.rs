@@ -28,7 +28,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  weather-mv sql out 'SELECT time, avg(t2m) FROM weather GROUP BY 1' -- -csv")]
     Sql(Box<SqlFlags>),
 
-    /// Draws a variable or the stations of an output on a map that works offline
+    /// Draws gridded files, or the fields or stations of an output, on a map that works offline
     #[command(
         after_help = "Example:\n  weather-mv map out --variable t --time 2020-01-01T06 --level 850 --at number=3"
     )]
@@ -61,6 +61,10 @@ pub enum Command {
     #[command(hide = true)]
     Window,
 
+    /// Prints the page of the manual that lists all flags
+    #[command(hide = true)]
+    Reference,
+
     /// Prints the completions for a shell
     #[command(after_help = "Example:\n  source <(weather-mv completions bash)")]
     Completions {
@@ -88,7 +92,7 @@ pub fn command_tree() -> clap::Command {
     // `plan` is no `Command`, because it is a prefix to any load. It is listed before the steps that follow it.
     let plan = LoadFlags::command()
         .name("plan")
-        .about("Freezes the load that follows, for any scheduler; `shard` and `merge` do the rest");
+        .about("Cuts the load that follows into shards, which any scheduler can run with `shard` and `merge`");
     let shard_index = commands.iter().position(|it| it.get_name() == "shard").expect("it is one of the commands");
     commands.insert(shard_index, plan);
 

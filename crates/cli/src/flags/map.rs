@@ -6,15 +6,15 @@ use engine::{Error, FieldChoice, Result, Value, parse_time};
 
 #[derive(clap::Args)]
 pub struct MapFlags {
-    /// A folder or a .parquet file on this machine that a load has written
-    #[arg(value_name = "TABLE")]
+    /// Gridded files (a file, a folder or a quoted glob), or a local folder or .parquet file that a load has written
+    #[arg(value_name = "FILES")]
     pub dataset: PathBuf,
 
     /// The page to write
     #[arg(short, long, value_name = "FILE", default_value = "map.html")]
     pub output: PathBuf,
 
-    /// The column to draw [default: the first variable]
+    /// The variable to open at [default: the first variable]
     #[arg(short, long, help_heading = "Grids")]
     pub variable: Option<String>,
 
@@ -26,7 +26,7 @@ pub struct MapFlags {
     #[arg(long, allow_negative_numbers = true, help_heading = "Grids")]
     level: Option<f64>,
 
-    /// Its value of another coordinate, such as step=3600 or number=3; repeat it for more
+    /// Its value of another coordinate, such as step=6h or number=3; repeat it for more
     #[arg(long, value_name = "COLUMN=VALUE", help_heading = "Grids")]
     at: Vec<String>,
 

@@ -10,6 +10,7 @@ mod command;
 mod common;
 mod compact;
 mod delete;
+mod help;
 mod inspect;
 mod layout;
 mod load;
@@ -35,6 +36,7 @@ pub use self::cluster::{ClusterFlags, Runner};
 pub use self::command::{Command, command_tree};
 pub use self::compact::CompactFlags;
 pub use self::delete::DeleteFlags;
+pub use self::help::reference;
 pub use self::inspect::InspectFlags;
 pub use self::load::LoadFlags;
 pub use self::map::MapFlags;
@@ -96,7 +98,9 @@ fn load_definition(name: &str) -> clap::Command {
 
 /// Parses a gridded load with the tree of all commands, so that the help lists them and a typo gets a suggestion.
 fn parse_without_command(args: Vec<OsString>) -> Result<LoadFlags, clap::Error> {
-    let matches = command_tree().try_get_matches_from(args)?;
+    let asks_for_short_help = args.len() == 1 || args.iter().any(|arg| arg == "-h");
+    let command = if asks_for_short_help { help::shortened(command_tree()) } else { command_tree() };
+    let matches = command.try_get_matches_from(args)?;
     if let Some(name) = matches.subcommand_name() {
         let message = format!("the command {name} must be the first word\n");
         return Err(clap::Error::raw(ErrorKind::InvalidSubcommand, message));

@@ -179,20 +179,19 @@ fn totals(summary: &Summary, output: &Output) -> String {
 /// What became of the fields and the files, and the notes.
 fn details(summary: &Summary, output: &Output) -> Vec<String> {
     let mut lines = Vec::new();
-    if summary.fields_read > 0 {
-        let read = counted(summary.fields_read as u64, "field");
-        let written = HumanCount(summary.fields_written as u64);
-        let has_unwritten = summary.fields_written < summary.fields_read;
-        let reason = if has_unwritten { "; the others were not selected, or were identical copies" } else { "" };
-        lines.push(format!("{read} read, {written} written{reason}."));
+    if summary.fields_written < summary.fields_read {
+        let loaded = HumanCount(summary.fields_written as u64);
+        let all = counted(summary.fields_read as u64, "field");
+        lines
+            .push(format!("Took {loaded} of the files' {all}. The others were not asked for, or repeat one of those."));
     }
 
     lines.extend(replacements(summary, Some(output)));
     lines.extend(copies(summary));
     let already_loaded = summary.files_skipped.saturating_sub(summary.files_copied);
     let file_counts = [
-        (already_loaded, "skipped as already loaded; --reload replaces the earlier rows"),
-        (summary.files_outside, "outside the selection"),
+        (already_loaded, "skipped as already loaded; add --reload to load them again"),
+        (summary.files_outside, "gave no rows for this selection"),
         (summary.rejected.len(), "rejected, as named above"),
     ];
     for (count, description) in file_counts {

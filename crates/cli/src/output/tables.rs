@@ -27,14 +27,29 @@ pub fn inspection(inspection: &Inspection) -> Vec<String> {
     lines.extend(truncated(grids));
 
     let shared = shared_coordinates(&inspection.variables);
+    let is_of_times = |coordinate: &&&Coordinate| coordinate.name == "time";
     for coordinate in &shared {
-        lines.push(describe_coordinate(coordinate));
+        // Outside forecasts, these two say nothing new.
+        let repeats_times = shared.iter().find(is_of_times).is_some_and(|times| times.values == coordinate.values);
+        let is_redundant = match coordinate.name.as_str() {
+            "valid_time" => repeats_times,
+            "step" => coordinate.values == [Value::Number(0.0)],
+            _ => false,
+        };
+        if !is_redundant {
+            lines.push(describe_coordinate(coordinate));
+        }
     }
 
     if !inspection.variables.is_empty() {
-        let rows = inspection.variables.iter().map(|variable| variable_row(variable, &shared)).collect();
+        let rows = inspection.variables.iter().map(|variable| column_row(&variable.column)).collect();
+        let mut table = aligned(&["Variable", "Type", "Units", "Description"], rows).into_iter();
         lines.push(String::new());
-        lines.extend(aligned(&["Variable", "Type", "Units", "Description", "Coordinates"], rows));
+        lines.extend(table.next());
+        for (line, variable) in table.zip(&inspection.variables) {
+            lines.push(line);
+            lines.extend(own_coordinates(variable, &shared).map(|coordinate| format!("    {coordinate}")));
+        }
     }
 
     if !inspection.attributes.is_empty() {
@@ -140,13 +155,10 @@ fn shared_coordinates(variables: &[Variable]) -> Vec<&Coordinate> {
         .collect()
 }
 
-fn variable_row(variable: &Variable, shared: &[&Coordinate]) -> Row {
-    let own_coordinates = variable.coordinates.iter().filter(|coordinate| !shared.contains(coordinate));
-    let descriptions: Vec<_> = own_coordinates.map(describe_coordinate).collect();
-
-    let mut row = column_row(&variable.column);
-    row.push(descriptions.join("; "));
-    row
+/// Describes the coordinates that a variable does not share with all others.
+fn own_coordinates<'a>(variable: &'a Variable, shared: &'a [&Coordinate]) -> impl Iterator<Item = String> + 'a {
+    let own = variable.coordinates.iter().filter(|coordinate| !shared.contains(coordinate));
+    own.map(describe_coordinate)
 }
 
 fn column_row(NamedField { name, field }: &NamedField) -> Row {
@@ -188,14 +200,19 @@ fn rounded_degrees(value: &Value) -> f64 {
     }
 }
 
-/// Lists up to three values, and gives the range and the count of more.
+/// Lists all levels, steps and members. Of more than three times, it gives the range and the count.
 fn describe_coordinate(Coordinate { name, count, values, .. }: &Coordinate) -> String {
+    let spelled = |value: &Value| match value {
+        Value::Number(seconds) if name == "step" => ((seconds / 3600.0 * 1e4).round() / 1e4).to_string(),
+        _ => value.to_string(),
+    };
+    let name = if name == "step" { "step in hours" } else { name };
+    let are_times = matches!(values.first(), Some(Value::Time(_))) || name == "time_label";
     match &values[..] {
-        [first, .., last] if *count > 3 => format!("{name}: {first} to {last} ({})", HumanCount(*count as u64)),
-        _ => {
-            let values: Vec<_> = values.iter().map(Value::to_string).collect();
-            format!("{name}: {}", values.join(", "))
+        [first, .., last] if *count > values.len() || are_times && *count > 3 => {
+            format!("{name}: {} to {} ({})", spelled(first), spelled(last), HumanCount(*count as u64))
         }
+        _ => format!("{name}: {}", values.iter().map(spelled).collect::<Vec<_>>().join(", ")),
     }
 }
 

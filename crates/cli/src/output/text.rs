@@ -30,3 +30,19 @@ pub fn abbreviated(number: f64) -> String {
     }
     format!("{number:.0}")
 }
+
+/// Breaks a line between words so that it fits this many columns. The lines that continue it are indented further.
+pub fn wrapped(line: &str, width: usize) -> Vec<String> {
+    let indent = " ".repeat(line.len() - line.trim_start().len() + 6);
+    let mut lines = vec![String::new()];
+    for word in line.split_inclusive(' ') {
+        let last = lines.last_mut().expect("there is a line");
+        if last.trim().is_empty() || last.chars().count() + word.trim_end().chars().count() <= width {
+            last.push_str(word);
+        } else if word != " " {
+            last.truncate(last.trim_end().len());
+            lines.push(format!("{indent}{word}"));
+        }
+    }
+    lines
+}

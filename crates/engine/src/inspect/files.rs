@@ -173,5 +173,5 @@ fn rough_position_bytes(contents: &Contents, rows: u64) -> u64 {
         grid.latitudes.is_some() && !["regular", "reduced"].iter().any(|it| grid.kind.starts_with(it))
     };
     let points = contents.grids.iter().filter(is_curved).map(|grid| grid.shape.iter().product::<usize>() as u64).max();
-    points.map_or(0, |points| if points > REPEATED_POINTS { 10 * rows } else { 10 * points + rows })
+    points.map_or(0, |points| if points > REPEATED_POINTS { 4 * rows } else { 10 * points + rows })
 }

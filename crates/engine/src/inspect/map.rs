@@ -1,62 +1,23 @@
-//! Draws the stations or a field of an output on a page.
+//! Draws the stations of an output, or the fields of an output or of gridded files, on a page.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io;
-use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
 
+use grids::Outlines;
+use grids::columns::{LATITUDE, NUMBER, STEP, TIME, VALID_TIME};
 use map::{Choice, FieldMap, Stations};
 use store::AtPath;
-use table::{Batch, ColumnType, NamedField, Query, Role, Schema, SourceError, Value};
+use table::{ColumnType, NamedField, Role, Value};
 
-use super::loaded::{Loaded, LoadedTable, WEATHER};
-use super::superseded::{self, RowGroup};
+use super::loaded::{Loaded, WEATHER};
+use super::map_rows::{CurrentRows, RowsOfFiles};
 use crate::output::file;
 use crate::paths::location;
-use crate::scan::Scan;
-use crate::scan::parquet::ParquetScan;
-use crate::{Error, Result, suggestions};
+use crate::{Error, Notice, Read, Result, suggestions, threads};
 
-/// The rows of a table that no later load has superseded.
-struct CurrentRows<'a> {
-    table: &'a LoadedTable,
-    /// The current rows of the row groups that may have others too.
-    rows_of_groups: Arc<HashMap<RowGroup, Vec<Range<usize>>>>,
-}
-
-impl<'a> CurrentRows<'a> {
-    fn of(table: &'a LoadedTable) -> Result<Self> {
-        let rows_of_groups = superseded::current_rows(&table.files.parts, &table.files.versioned)?;
-        Ok(Self { table, rows_of_groups: Arc::new(rows_of_groups) })
-    }
-}
-
-impl map::Table for CurrentRows<'_> {
-    fn schema(&self) -> &Schema {
-        &self.table.schema
-    }
-
-    fn batches(&self, query: &Query) -> map::Result<map::Batches> {
-        let failed = |error: Error| table::Error::Source(SourceError::from(error));
-        let scan = ParquetScan::new(self.table.files.parts.clone(), self.table.schema.clone());
-        let ranges = scan.splits(query).map_err(failed)?;
-
-        // The scan gives one chunk for each row group.
-        let groups = ranges.clone().into_iter().flat_map(|range| range.splits.map(move |group| (range.source, group)));
-        let rows_of_groups = self.rows_of_groups.clone();
-        let batches = scan.read(ranges, query).zip(groups).map(move |(chunk, group)| {
-            let batch = chunk.map_err(failed)?.tables.into_iter().flatten().next().unwrap_or_else(|| Batch::new(0));
-            match rows_of_groups.get(&group) {
-                None => Ok(batch),
-                Some(rows) if rows.is_empty() => Ok(Batch::new(0)),
-                Some(rows) => Ok(batch.split(std::slice::from_ref(rows))?.remove(0)),
-            }
-        });
-        Ok(Box::new(batches))
-    }
-}
+/// A message lists up to this many values of a coordinate.
+const LISTED_VALUES: usize = 60;
 
 /// What [`draw_map`] has drawn.
 #[derive(Clone, Debug)]
@@ -81,7 +42,8 @@ pub fn draw_map(dataset: &Path, year: Option<i32>, month: Option<i32>, page: &Pa
     if month.is_some_and(|month| !(1..=12).contains(&month)) {
         return Err(Error::Usage("the month must be from 1 to 12".to_owned()));
     }
-    check(dataset, page)?;
+    check_name(page)?;
+    check_is_local(dataset)?;
     let loaded = Loaded::find(dataset)?;
     let tables = loaded.as_ref().and_then(|loaded| loaded.table("stations").zip(loaded.table("monthly_rainfall")));
     let Some((stations, monthly)) = tables else {
@@ -112,56 +74,126 @@ pub fn draw_map(dataset: &Path, year: Option<i32>, month: Option<i32>, page: &Pa
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct FieldSummary {
-    /// The variable, and its coordinates.
+    /// The variable and the coordinates of the field that the page opens at.
     pub title: String,
-    /// The points on the map.
+    /// The points of that field.
     pub points: usize,
+    /// The fields on the page.
+    pub fields: usize,
+    /// Whether there are more fields than fit on it.
+    pub is_partial: bool,
+    /// The gridded files that could not be read, each with the cause.
+    pub rejected: Vec<Notice>,
 }
 
-/// Writes an HTML `page` with one field of a gridded load, and replaces any that is there.
+/// Writes an HTML `page` with the fields of a gridded load or of gridded files, and replaces any that is there.
 ///
-/// Without a `variable`, it is the first that has values there. A text in the choice is read as the type of its column.
+/// It opens at the `variable`, or else at the first that has values there. A text in the choice is read as the type of
+/// its column.
 pub fn draw_field(dataset: &Path, variable: Option<&str>, choice: &Choice, page: &Path) -> Result<FieldSummary> {
-    check(dataset, page)?;
-    let loaded = Loaded::open(dataset)?;
-    let table = loaded.table(WEATHER).ok_or_else(|| lacks(dataset, "gridded table, and no table of stations"))?;
-    let columns = table.schema.columns();
-    let is_drawable =
-        |column: &&NamedField| column.field.role == Role::Variable && column.field.kind.arrow().is_numeric();
-    let variables: Vec<_> = columns.iter().filter(is_drawable).collect();
-    let wanted: Vec<_> = variables.iter().filter(|column| variable.is_none_or(|name| column.name == name)).collect();
-    let name = variable.unwrap_or("any variable");
-    if wanted.is_empty() {
-        let known: Vec<_> = variables.iter().map(|column| column.name.as_str()).collect();
-        return Err(lacks(dataset, &suggestions::unknown_variables(&[name.to_owned()], &known)));
-    }
-    if !columns.iter().any(|column| column.name == grids::columns::LATITUDE) {
-        return Err(lacks(dataset, "latitudes and longitudes"));
-    }
+    check_name(page)?;
+    let input = dataset.to_string_lossy();
+    let loaded = if store::is_web(&input) { None } else { Loaded::find(dataset)? };
+    let request = FieldRequest { dataset, variable, choice, page };
 
-    let choice = with_typed_coordinates(choice, columns, dataset)?;
-    let rows = CurrentRows::of(table)?;
-    let outlines = table.regions.iter().filter_map(grids::Regions::outlines).flatten().collect();
-    for variable in wanted {
-        if let Some(field) =
-            FieldMap::read(&rows, variable, &choice, &outlines).map_err(|cause| unreadable(dataset, cause))?
-        {
-            write(page, |file| field.write_html(file))?;
-            return Ok(FieldSummary { title: field.title(), points: field.points() });
+    let Some(loaded) = loaded.filter(|loaded| !loaded.tables.is_empty()) else {
+        let files = Read::new([input]).open(&|_| {})?;
+        let rejected = files.summary().rejected.clone();
+        if let Some(first) = rejected.first().filter(|_| files.summary().files_loaded == 0) {
+            return Err(Error::Selection(format!("no file can be drawn; {first}")));
         }
+        let summary = threads::in_pool(None, || request.draw(&RowsOfFiles(files.scan()), &Outlines::new()))?;
+        return Ok(FieldSummary { rejected, ..summary });
+    };
+    check_is_local(dataset)?;
+    let table = loaded.table(WEATHER).ok_or_else(|| lacks(dataset, "gridded table, and no table of stations"))?;
+    let outlines = table.regions.iter().filter_map(grids::Regions::outlines).flatten().collect();
+    request.draw(&CurrentRows::of(table)?, &outlines)
+}
+
+/// The arguments of [`draw_field`].
+struct FieldRequest<'a> {
+    dataset: &'a Path,
+    variable: Option<&'a str>,
+    choice: &'a Choice,
+    page: &'a Path,
+}
+
+impl FieldRequest<'_> {
+    fn draw(&self, table: &dyn map::Table, outlines: &Outlines) -> Result<FieldSummary> {
+        let Self { dataset, variable, choice, page } = *self;
+        let columns = table.schema().columns();
+        let is_drawable = |column: &&NamedField| {
+            let is_period = column.name.strip_suffix("_period").is_some_and(|it| table.schema().named(it).is_some());
+            let is_left_out = is_period && variable != Some(&column.name);
+            column.field.role == Role::Variable && column.field.kind.arrow().is_numeric() && !is_left_out
+        };
+        let variables: Vec<_> = columns.iter().filter(is_drawable).collect();
+        let mut wanted = variables.clone();
+        wanted.retain(|column| variable.is_none_or(|name| column.name == name));
+
+        let name = variable.unwrap_or("any variable");
+        if wanted.is_empty() {
+            let known: Vec<_> = variables.iter().map(|column| column.name.as_str()).collect();
+            return Err(lacks(dataset, &suggestions::unknown_variables(&[name.to_owned()], &known)));
+        }
+        if !columns.iter().any(|column| column.name == LATITUDE) {
+            return Err(lacks(dataset, "latitudes and longitudes"));
+        }
+
+        let choice = with_typed_coordinates(choice, columns, dataset)?;
+        let map = FieldMap::read(table, &variables, &wanted, &choice, outlines);
+        let Some(map) = map.map_err(|cause| unreadable(dataset, cause))? else {
+            let values = map::values_of(table, &wanted).map_err(|cause| unreadable(dataset, cause))?;
+            let is_chosen = |name: &str| match name {
+                _ if choice.coordinates.iter().any(|(chosen, _)| chosen == name) => true,
+                TIME | VALID_TIME => choice.time.is_some(),
+                _ => choice.level.is_some() && name != STEP && name != NUMBER,
+            };
+            let chosen = values.into_iter().filter(|(name, values)| is_chosen(name) && !values.is_empty());
+            let lists: String =
+                chosen.map(|(name, values)| format!("; its {name} is {}", listed(&name, values))).collect();
+            return Err(lacks(dataset, &format!("value of {name} there{lists}")));
+        };
+
+        write(page, |file| map.write_html(file))?;
+        let (title, points) = (map.title(), map.points());
+        Ok(FieldSummary { title, points, fields: map.fields(), is_partial: map.is_partial(), rejected: Vec::new() })
     }
-    Err(lacks(dataset, &format!("value of {name} at that time and level")))
+}
+
+/// The values of a coordinate, as the flags take them.
+fn listed(name: &str, values: impl IntoIterator<Item = Value>) -> String {
+    let spelled = |value: Value| match value {
+        Value::Number(seconds) if name == STEP => format!("{}h", seconds / 3600.0),
+        other => other.to_string(),
+    };
+    let mut words: Vec<_> = values.into_iter().map(spelled).collect();
+    let last = words.pop().unwrap_or_default();
+    if words.len() >= LISTED_VALUES {
+        words.splice(3.., ["…".to_owned()]);
+    }
+    if words.is_empty() { last } else { format!("{} or {last}", words.join(", ")) }
 }
 
 fn with_typed_coordinates(choice: &Choice, columns: &[NamedField], dataset: &Path) -> Result<Choice> {
     let mut choice = choice.clone();
     for (name, value) in &mut choice.coordinates {
         let column = columns.iter().find(|column| column.name == *name && column.field.role <= Role::Coordinate);
-        let column = column.ok_or_else(|| lacks(dataset, &format!("coordinate {name}")))?;
+        let Some(column) = column else {
+            let coordinates = columns.iter().filter(|column| column.field.role <= Role::Coordinate);
+            let known: Vec<_> = coordinates.map(|column| column.name.as_str()).collect();
+            return Err(lacks(dataset, &format!("coordinate {name}; its coordinates are {}", known.join(", "))));
+        };
         let Value::Text(text) = &*value else { continue };
         *value = match column.field.kind {
             ColumnType::Text => continue,
             ColumnType::Timestamp | ColumnType::Date => Value::Time(grids::parse_time(text)?),
+            _ if name == STEP
+                && let Some(hours) = text.strip_suffix('h').and_then(|it| it.parse::<f64>().ok()) =>
+            {
+                Value::Number(hours * 3600.0)
+            }
             _ => {
                 Value::Number(text.parse().map_err(|_| Error::Usage(format!("{name} is a number, and not {text:?}")))?)
             }
@@ -178,10 +210,14 @@ fn unreadable(dataset: &Path, cause: table::Error) -> Error {
     Error::decoding(&dataset.to_string_lossy(), cause)
 }
 
-fn check(dataset: &Path, page: &Path) -> Result<()> {
+fn check_is_local(dataset: &Path) -> Result<()> {
     if location(dataset)?.uri().is_some() {
         return Err(Error::Usage(format!("copy {} to this machine to draw it", dataset.display())));
     }
+    Ok(())
+}
+
+fn check_name(page: &Path) -> Result<()> {
     if !page.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("html") || ending.eq_ignore_ascii_case("htm"))
     {
         return Err(Error::Usage(format!("the name of the page, {}, must end in .html", page.display())));

@@ -5,5 +5,6 @@ pub(crate) mod files;
 mod footer;
 pub(crate) mod loaded;
 pub(crate) mod map;
+mod map_rows;
 mod superseded;
 pub(crate) mod views;

@@ -85,6 +85,10 @@ impl GridFiles {
         Batches::of(self, wanted, texts)
     }
 
+    pub(crate) fn scan(&self) -> &Arc<GridScan> {
+        &self.scan
+    }
+
     /// Writes what is `wanted` as Parquet. Returns the files that have turned out to be bad, which gave no rows.
     pub fn write_parquet(&self, wanted: &Wanted, mut file: &File, observer: Observer) -> Result<Vec<Notice>> {
         let (schema, query) = wanted.in_table(&self.scan.schema)?;
