@@ -23,22 +23,6 @@ CHANGES = {
     "--longitude_range": ["--longitude_range", "180"],
     "labels": ["--label", "model=ifs", "--attributes", "centre", "--path_pattern", "{name}.*"],
 }
-HRRR = {
-    "gridDefinitionTemplateNumber": 30,
-    "shapeOfTheEarth": 6,
-    "Nx": 1799,
-    "Ny": 1059,
-    "DxInMetres": 3000,
-    "DyInMetres": 3000,
-    "latitudeOfFirstGridPointInDegrees": 21.138123,
-    "longitudeOfFirstGridPointInDegrees": 237.280472,
-    "LoVInDegrees": 262.5,
-    "LaDInDegrees": 38.5,
-    "Latin1InDegrees": 38.5,
-    "Latin2InDegrees": 38.5,
-    "scanningMode": 64,
-    "resolutionAndComponentFlags": 8,
-}
 ONE_DEGREE = {
     "Ni": 360,
     "Nj": 181,
@@ -64,10 +48,13 @@ def message(keys: dict[str, Any], points: int, seed: int) -> bytes:
 
 
 def write_winds(folder: Path) -> None:
-    """Twelve hours of wind and temperature on HRRR's grid."""
+    """Twelve hours of wind and temperature on HRRR's grid, with the winds along its axes."""
+    from make_inputs import HRRR
+
+    grid = HRRR | {"resolutionAndComponentFlags": 8}
     folder.mkdir()
     for hour in range(12):
-        fields = [HRRR | {"shortName": name, "step": hour, "bitsPerValue": 12} for name in ("10u", "10v", "2t")]
+        fields = [grid | {"shortName": name, "step": hour, "bitsPerValue": 12} for name in ("10u", "10v", "2t")]
         messages = (message(keys, 1799 * 1059, 3 * hour + index) for index, keys in enumerate(fields))
         (folder / f"f{hour:02}.grib2").write_bytes(b"".join(messages))
 

@@ -19,9 +19,23 @@ import duckdb
 from make_inputs import ensure
 
 # How many times faster than the fastest peer.
-TARGETS = {"grib-simple": 15, "netcdf-packed": 15, "grib-many-small": 10, "stations": 10, "ensemble": 10}
-TARGETS |= dict.fromkeys(["grib-ccsds", "grib-complex", "netcdf-deflate", "zarr"], 6)
+TARGETS = {
+    "grib-simple": 20,
+    "grib-ccsds": 12,
+    "grib-complex": 16,
+    "grib-jpeg": 2.5,
+    "grib-lambert": 12,
+    "grib-many-small": 18,
+    "netcdf-packed": 20,
+    "netcdf-deflate": 7,
+    "netcdf-floats": 6,
+    "zarr": 11,
+    "stations": 12,
+    "ensemble": 12,
+}
 MAX_SIZE_RATIO = 1.15  # against the smallest peer's output
+# The peer keeps all digits of projected positions, and stores floats in an encoding that Spark 3.5 cannot read.
+OTHER_SIZE_RATIOS = {"grib-lambert": 0.5, "netcdf-floats": 1.35}
 MAX_QUERY_RATIO = 1.25  # DuckDB's time on the output, against the quickest peer's output
 MAX_MEMORY_MB = 512
 TIMER_NOISE_S = 0.02
@@ -82,7 +96,7 @@ def shortfalls(workload: str, ours: Run, peers: list[Run]) -> list[str]:
     checks = [
         (same, f"answer {ours.answer} differs from {peers[0].answer}"),
         (speed >= TARGETS[workload], f"speed {speed:.1f}x of {TARGETS[workload]}x"),
-        (size <= MAX_SIZE_RATIO, f"size {size:.2f}x"),
+        (size <= OTHER_SIZE_RATIOS.get(workload, MAX_SIZE_RATIO), f"size {size:.2f}x"),
         (query <= MAX_QUERY_RATIO, f"query time {query:.2f}x"),
         (ours.memory_mb <= MAX_MEMORY_MB, f"memory {ours.memory_mb:.0f} MB"),
     ]

@@ -16,6 +16,22 @@ VARIABLES = {"t2m": (167, 280, 15), "u10": (165, 0, 6), "v10": (166, 0, 5), "msl
 MONTHS = "January February March April May June July August September October November December".split()
 GLOBAL = (np.linspace(90, -90, 721), np.arange(1440) * 0.25)
 REGION = (np.linspace(61, 49, 49), np.arange(57) * 0.25)
+HRRR = {
+    "gridDefinitionTemplateNumber": 30,
+    "shapeOfTheEarth": 6,
+    "Nx": 1799,
+    "Ny": 1059,
+    "DxInMetres": 3000,
+    "DyInMetres": 3000,
+    "latitudeOfFirstGridPointInDegrees": 21.138123,
+    "longitudeOfFirstGridPointInDegrees": 237.280472,
+    "LoVInDegrees": 262.5,
+    "LaDInDegrees": 38.5,
+    "Latin1InDegrees": 38.5,
+    "Latin2InDegrees": 38.5,
+    "scanningMode": 64,
+    "resolutionAndComponentFlags": 0,
+}
 
 
 def field(rng: np.random.Generator, shape: tuple[int, int], mean: float, spread: float) -> np.ndarray:
@@ -67,14 +83,16 @@ def hours(day: int, count: int) -> pd.DatetimeIndex:
     return pd.date_range(pd.Timestamp("2020-01-01") + pd.Timedelta(days=day), periods=count, freq="h")
 
 
-def dataset(rng: np.random.Generator, times: pd.DatetimeIndex) -> xr.Dataset:
-    """Global fields on 16-bit steps, as reanalyses converted from GRIB are."""
+def dataset(rng: np.random.Generator, times: pd.DatetimeIndex, is_rounded: bool = True) -> xr.Dataset:
+    """Global fields. Rounded ones are on 16-bit steps, as reanalyses converted from GRIB are."""
     lats, lons = GLOBAL
     data = {}
     for name, (_, mean, spread) in VARIABLES.items():
         step = 2.0 ** np.ceil(np.log2(8 * spread / 65535))
         cube = np.stack([field(rng, (len(lats), len(lons)), mean, spread) for _ in times])
-        data[name] = (("time", "latitude", "longitude"), (np.round(cube / step) * step).astype("f4"))
+        if is_rounded:
+            cube = np.round(cube / step) * step
+        data[name] = (("time", "latitude", "longitude"), cube.astype("f4"))
     return xr.Dataset(data, {"time": times, "latitude": lats, "longitude": lons})
 
 
@@ -89,6 +107,22 @@ def grib(edition: int, packing: str, bits: int) -> Callable:
 def grib_many_small(root: Path, rng: np.random.Generator, scale: float) -> None:
     for day in range(round(300 * scale)):
         write_grib(root / f"day{day:04}.grib", rng, grid_keys(*REGION), hours(day, 4), 1, "grid_simple", 16)
+
+
+def grib_lambert(root: Path, rng: np.random.Generator, scale: float) -> None:
+    """HRRR's grid and packing, in one file for each hour."""
+    times = hours(0, max(1, round(6 * scale)))
+    for index in range(len(times)):
+        path = root / f"hour{index:03}.grib"
+        write_grib(path, rng, HRRR, times[index : index + 1], 2, "grid_complex_spatial_differencing", 10)
+
+
+def netcdf_floats(root: Path, rng: np.random.Generator, scale: float) -> None:
+    """Model output that was never packed, in one chunk for each time, as CMIP has it."""
+    layout = {"zlib": True, "complevel": 1, "shuffle": True, "chunksizes": (1, 721, 1440)}
+    for day in range(max(1, round(2 * scale))):
+        fields = dataset(rng, hours(day, 6), is_rounded=False)
+        fields.to_netcdf(root / f"day{day:03}.nc", encoding=dict.fromkeys(VARIABLES, layout))
 
 
 def netcdf_packed(root: Path, rng: np.random.Generator, scale: float) -> None:
@@ -170,9 +204,12 @@ WORKLOADS: dict[str, Callable] = {
     "grib-simple": grib(1, "grid_simple", 16),
     "grib-ccsds": grib(2, "grid_ccsds", 12),
     "grib-complex": grib(2, "grid_complex_spatial_differencing", 14),
+    "grib-jpeg": grib(2, "grid_jpeg", 12),
+    "grib-lambert": grib_lambert,
     "grib-many-small": grib_many_small,
     "netcdf-packed": netcdf_packed,
     "netcdf-deflate": netcdf_deflate,
+    "netcdf-floats": netcdf_floats,
     "zarr": zarr_store,
     "stations": stations,
     "ensemble": ensemble,

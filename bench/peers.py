@@ -67,7 +67,10 @@ def slices(path: Path, times: slice) -> Iterator[tuple]:
                     fields = {}
                 current = time
                 grid = grid or [eccodes.codes_get_array(message, key) for key in ("latitudes", "longitudes")]
-                values = eccodes.codes_get_array(message, "values", np.float32)
+                # ecCodes decodes JPEG 2000 only to doubles.
+                is_jpeg = eccodes.codes_get(message, "packingType") == "grid_jpeg"
+                values = eccodes.codes_get_array(message, "values", float if is_jpeg else np.float32)
+                values = values.astype(np.float32, copy=False)
                 fields[eccodes.codes_get(message, "cfVarName")] = values
                 eccodes.codes_release(message)
         yield current, *grid, fields

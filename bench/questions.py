@@ -19,8 +19,7 @@ import numpy as np
 import pandas as pd
 import shapely
 import xarray as xr
-from columns import HRRR
-from make_inputs import GLOBAL, VARIABLES, dataset, grid_keys, hours, write_grib
+from make_inputs import GLOBAL, HRRR, VARIABLES, dataset, grid_keys, hours, write_grib
 
 QUESTIONS = {
     "sites": "--points {}/sites.csv --interpolation bilinear",
@@ -42,8 +41,7 @@ def write_days(root: Path, name: str) -> None:
         elif name == "grib-ccsds":
             write_grib(path.with_suffix(".grib"), rng, grid_keys(*GLOBAL), hours(day, 24), 2, "grid_ccsds", 12)
         elif name == "grib-lambert":
-            grid = HRRR | {"resolutionAndComponentFlags": 0}
-            write_grib(path.with_suffix(".grib"), rng, grid, hours(day, 24), 2, "grid_complex_spatial_differencing", 10)
+            write_grib(path.with_suffix(".grib"), rng, HRRR, hours(day, 24), 2, "grid_complex_spatial_differencing", 10)
         elif name == "netcdf-deflate":
             layout = {"zlib": True, "complevel": 1, "shuffle": True, "chunksizes": (8, 241, 480)}
             dataset(rng, hours(day, 24)).to_netcdf(path.with_suffix(".nc"), encoding=dict.fromkeys(VARIABLES, layout))

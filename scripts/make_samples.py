@@ -10,6 +10,16 @@ import xarray as xr
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 LATITUDES, LONGITUDES = np.linspace(60, 49, 23), np.linspace(-11, 3, 29)
+GRIB_GRID = {
+    "Ni": len(LONGITUDES),
+    "Nj": len(LATITUDES),
+    "latitudeOfFirstGridPointInDegrees": 60,
+    "latitudeOfLastGridPointInDegrees": 49,
+    "longitudeOfFirstGridPointInDegrees": -11,
+    "longitudeOfLastGridPointInDegrees": 3,
+    "iDirectionIncrementInDegrees": 0.5,
+    "jDirectionIncrementInDegrees": 0.5,
+}
 # name: (ecCodes paramId, units, mean, swing)
 VARIABLES = {"t2m": (167, "K", 279, 4), "u10": (165, "m s**-1", 4, 7), "msl": (151, "Pa", 100800, 1500)}
 
@@ -26,15 +36,7 @@ def write_grib(path: Path, times: pd.DatetimeIndex) -> None:
         for time in times:
             for name, (parameter, *_) in VARIABLES.items():
                 message = eccodes.codes_grib_new_from_samples("regular_ll_sfc_grib1")
-                keys = {
-                    "Ni": len(LONGITUDES),
-                    "Nj": len(LATITUDES),
-                    "latitudeOfFirstGridPointInDegrees": 60,
-                    "latitudeOfLastGridPointInDegrees": 49,
-                    "longitudeOfFirstGridPointInDegrees": -11,
-                    "longitudeOfLastGridPointInDegrees": 3,
-                    "iDirectionIncrementInDegrees": 0.5,
-                    "jDirectionIncrementInDegrees": 0.5,
+                keys = GRIB_GRID | {
                     "dataDate": int(time.strftime("%Y%m%d")),
                     "dataTime": time.hour * 100,
                     "paramId": parameter,

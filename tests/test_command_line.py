@@ -180,3 +180,15 @@ def test_a_closed_pipe_does_not_stop_a_load(tmp_path, out):
             command(save(cube(), tmp_path / "in"), out, *options), stdout=writing, stderr=writing, check=True
         )
     assert Load(out, "", "").one("SELECT count(*) FROM w") == 18
+
+
+@pytest.mark.parametrize("words", [[], ["sql"]])
+def test_the_short_help_fits_a_screen(words):
+    short, whole = (run([BINARY, *words, flag]).stdout for flag in ("-h", "--help"))
+    assert len(short.splitlines()) <= 32 and "--variables" in short
+    assert "--memory_limit" in whole and "--memory_limit" not in short
+
+
+def test_an_output_is_no_input(tmp_path, out):
+    load(SAMPLES, out)
+    assert "query it with `weather-mv sql`" in load(out, tmp_path / "other", expect=FAILED).stderr

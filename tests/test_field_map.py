@@ -140,7 +140,7 @@ GRIDS = {
     "small": (lambda: message(T2M), (9.6, 12.4, 48.6, 50.4)),
     "lambert": (lambda: lambert(side=300), (237.3, 242, 7, 11)),
     "reduced": (lambda: message(T2M | {"sample": "reduced_gg_pl_32_grib2", "grid": {}}), (-180, 180, -89.9, 89.9)),
-    "polar": (polar, (-180, 180, 67, 89.9)),
+    "polar": (polar, (-180, 180, 67, 89.4)),
 }
 
 

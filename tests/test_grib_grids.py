@@ -176,7 +176,7 @@ def test_a_spectral_field_is_refused_with_the_way_to_leave_it_out(tmp_path, out)
     assert f"field {name} " in refusal and "spectral" in refusal and f'"drop_variables":["{name}"]' in refusal
     table = load(path, out, "--xarray_open_dataset_kwargs", f'{{"drop_variables":["{name}"]}}')
     assert table.one("SELECT count(u10) FROM w") == 6
-    assert "2 fields read, 1 written" in table.stderr
+    assert "Took 1 of the files' 2 fields" in table.stderr
 
 
 def test_the_wide_layout_has_a_column_for_each_level(tmp_path, out):

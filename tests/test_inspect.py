@@ -93,7 +93,7 @@ def test_the_sizes_and_the_layout_of_a_folder(tmp_path, out):
     assert found["layout"]["partitioning"] == {"hour": "time"} and not found["needs_upgrade"]
     text = run([BINARY, "inspect", out]).stdout
     assert "table: 18 rows in 2 parts" in text and "history: 9 rows in 1 part" in text
-    assert "--partition_by hour:time --cluster_by latitude longitude --parquet_encoding compatible" in text
+    assert "--partition_by hour:time --cluster_by latitude longitude --parquet_encoding compatible" in " ".join(text.split())
 
 
 def test_an_old_folder_is_said_to_hold_superseded_rows():
@@ -160,3 +160,12 @@ def test_a_terminal_gets_colours_unless_it_declines(variables):
     screen, terminal = os.openpty()
     subprocess.run([BINARY, "sql", "--help"], stdout=terminal, env={"TERM": "xterm"} | variables)
     assert (b"\x1b[" in os.read(screen, 4000)) == (not variables)
+
+
+def test_the_text_fits_the_terminal_and_has_every_level(tmp_path):
+    levels = range(100, 1001, 25)
+    fields = [message(T | {"level": level, "step": 120}) for level in levels]
+    (tmp_path / "a.grib").write_bytes(b"".join([*fields, message(T2M | {"step": 120})]))
+    text = run([BINARY, "inspect", tmp_path], env=os.environ | {"COLUMNS": "70"}).stdout
+    assert max(map(len, text.splitlines())) <= 70 and "step in hours: 120" in text
+    assert ", ".join(map(str, levels)) in " ".join(text.split())

@@ -76,7 +76,7 @@ def test_a_wrong_request(options, status, cause, dataset, tmp_path):
 
 def test_the_default_month_has_the_most_values(dataset, tmp_path):
     assert "in 1960-05" in run([BINARY, "map", dataset], cwd=tmp_path).stderr
-    assert "not a folder with tables" in run([BINARY, "map", tmp_path], FAILED, cwd=tmp_path).stderr
+    assert "no file can be drawn" in run([BINARY, "map", tmp_path], FAILED, cwd=tmp_path).stderr
 
 
 def test_more_months_than_a_page_can_hold(tmp_path, out):

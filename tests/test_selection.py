@@ -72,7 +72,7 @@ def test_one_file_outside_the_selection_is_no_error(write, tmp_path, out):
     write(tmp_path / "wind", cube(), ["u10"])
     table = load(tmp_path, out, "-v", "t2m", "-a", 60, 0, 40, 20, "--end_date", "2020-01-01")
     assert table.sql("SELECT parse_filename(data_uri), count(t2m) FROM w GROUP BY 1") == [("inside", 18)]
-    assert "3 files outside the selection" in table.stderr
+    assert "3 files gave no rows for this selection" in table.stderr
     assert "u10" not in table.columns()
 
 

@@ -1,17 +1,15 @@
 """Spark 3.5 reads folders with its ordinary call. It is slow to start, so one session reads them all."""
 
 import json
-import os
 import shutil
 
 import numpy as np
-import services
 from folders import BY_PLACE, compact, daily, delete, every_type, save_daily, smooth_floats
 from gribs import T2M, grid, hourly, weather, write
-from harness import load, missing, run
+from harness import load
 from netcdfs import save
+from spark import run_with_spark
 
-SPARK = services.INSTALLED / "spark"
 SESSION = """
 import json, sys
 from pyspark.sql import SparkSession
@@ -25,15 +23,8 @@ print(json.dumps({folder: sorted(table.collect()) for folder, table in tables.it
 
 def select_with_spark(expressions, folder):
     """The sorted rows that its expressions give of each table. Spark works in `folder`."""
-    if not (SPARK.exists() and shutil.which("java")):
-        missing("Spark or Java is not installed; scripts/install-services installs Spark")
-    variables = {"PATH": f"{SPARK}/bin:{os.environ['PATH']}", "SPARK_LOCAL_IP": "127.0.0.1"}
-    variables |= {"SPARK_LOCAL_HOSTNAME": "localhost", "SPARK_LOCAL_DIRS": str(folder)}
-    # The optimising compiler of Java costs more than it saves in so short a session.
-    variables["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
     request = json.dumps({str(table): columns for table, columns in expressions.items()})
-    done = run([SPARK / "bin/python", "-c", SESSION], input=request, cwd=folder, env=os.environ | variables)
-    answers = json.loads(done.stdout)
+    answers = json.loads(run_with_spark(SESSION, folder, input=request))
     return {table: answers[str(table)] for table in expressions}
 
 

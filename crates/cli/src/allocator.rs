@@ -2,10 +2,10 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, OnceLock};
 
 use mimalloc::MiMalloc;
 use signal_hook::consts::SIGABRT;
+use signal_hook::low_level;
 
 use crate::status::Status;
 
@@ -13,22 +13,28 @@ const MESSAGE: &[u8] =
     b"error: there is not enough memory. Nothing is lost; give the process more, or run it again with \
     a lower --memory_limit\n";
 
-/// Whether an allocation has failed, once a command has asked to know.
-static HAS_FAILED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
+/// Whether an allocation has failed. Its caller may have coped with that, and then nothing is said.
+static HAS_FAILED: AtomicBool = AtomicBool::new(false);
 
 /// Loads take and free buffers of some megabytes all the time, for which the system's allocator faults pages in anew.
 pub struct Allocator;
 
 /// Rust aborts after a failed allocation. From now on, that prints advice and ends with the status of a failure.
+#[allow(unsafe_code)]
 pub(crate) fn report_failures() {
-    let has_failed = HAS_FAILED.get_or_init(Arc::default).clone();
-    signal_hook::flag::register_conditional_shutdown(SIGABRT, Status::Failed as i32, has_failed).ok();
+    let on_abort = || {
+        if HAS_FAILED.load(SeqCst) {
+            rustix::io::write(std::io::stderr(), MESSAGE).ok();
+            low_level::exit(Status::Failed as i32);
+        }
+    };
+    // SAFETY: The handler reads an atomic and makes two system calls. It takes no lock and allocates nothing.
+    unsafe { low_level::register(SIGABRT, on_abort) }.ok();
 }
 
 fn checked(memory: *mut u8) -> *mut u8 {
-    if memory.is_null() && HAS_FAILED.get().is_some_and(|has_failed| !has_failed.swap(true, SeqCst)) {
-        // This writes without allocating.
-        rustix::io::write(std::io::stderr(), MESSAGE).ok();
+    if memory.is_null() {
+        HAS_FAILED.store(true, SeqCst);
     }
     memory
 }

@@ -4,41 +4,40 @@ use std::fmt::Write;
 
 use clap::{Arg, Command};
 
-/// `-h` shows only these of the flags of a load.
-const COMMON_FLAGS: [&str; 12] = [
-    "uris",
-    "output_table",
-    "variables",
-    "area",
-    "start_date",
-    "end_date",
-    "levels",
-    "points",
-    "regions",
-    "resample",
-    "units",
-    "dry_run",
+/// `-h` shows only these of the flags of a load, each in a few words.
+const COMMON_FLAGS: [(&str, &str); 11] = [
+    ("uris", "Files, folders, globs or URLs"),
+    ("output_table", "A folder, a file or a BigQuery table"),
+    ("variables", "The variables, such as t2m tp"),
+    ("area", "The edges of an area, in degrees"),
+    ("start_date", "The earliest time, such as 2020-01-31"),
+    ("end_date", "The latest time"),
+    ("levels", "The levels, such as 500 850 surface"),
+    ("units", "Convert units, such as t2m=degC"),
+    ("points", "Give the values at these sites"),
+    ("regions", "Give the means over these polygons"),
+    ("resample", "Give a value for each day, month or year"),
 ];
 /// It also leaves out these commands.
-const RARE_COMMANDS: [&str; 4] = ["plan", "shard", "merge", "completions"];
-const SHORT_ENDING: &str = "\
-Example:
-  weather-mv -i 'era5/*.grib' -o out --variables t2m --area 60 -10 35 30
-
-`weather-mv --help` shows all flags and commands.";
+const RARE_COMMANDS: [&str; 6] = ["compact", "delete", "plan", "shard", "merge", "completions"];
+const SHORT_ENDING: &str = "Add --help in place of -h to see everything.";
 
 /// The tree of commands as `-h` shows it.
-pub(super) fn shortened(command: Command) -> Command {
-    let shorten = |flag: Arg| {
-        let is_rare = !COMMON_FLAGS.contains(&flag.get_id().as_str());
-        let is_hidden = is_rare || flag.is_hide_set();
-        flag.hide(is_hidden).help_heading(None::<&str>)
+pub(super) fn shortened(load: Command) -> Command {
+    let shorten = |flag: Arg| match COMMON_FLAGS.iter().find(|(id, _)| flag.get_id() == id) {
+        Some(&(_, words)) => flag.help(words).help_heading(None::<&str>),
+        None => flag.hide(true),
     };
-    let hide_if_rare = |command: Command| {
+    let shorten_command = |command: Command| {
         let is_hidden = command.is_hide_set() || RARE_COMMANDS.contains(&command.get_name());
-        command.hide(is_hidden)
+        let shorten_if_shared = |flag: Arg| if is_flag_of(&load, &flag) { shorten(flag) } else { flag };
+        command.hide(is_hidden).mut_args(shorten_if_shared).after_help(SHORT_ENDING)
     };
-    command.mut_args(shorten).mut_subcommands(hide_if_rare).after_help(SHORT_ENDING)
+    load.clone().mut_args(shorten).mut_subcommands(shorten_command).after_help(SHORT_ENDING)
+}
+
+fn is_flag_of(command: &Command, flag: &Arg) -> bool {
+    command.get_arguments().any(|own| own.get_id() == flag.get_id() && own.get_help() == flag.get_help())
 }
 
 /// The text of `docs/flags.md`.
@@ -59,10 +58,7 @@ fn add_command(page: &mut String, title: &str, command: &Command, load: Option<&
     let about = command.get_about().map(ToString::to_string).unwrap_or_default();
     write!(page, "\n## {title}\n\n{}.\n", about.trim_end_matches('.')).ok();
 
-    let is_as_in_load = |flag: &&Arg| {
-        let mut theirs = load.into_iter().flat_map(Command::get_arguments);
-        theirs.any(|other| other.get_id() == flag.get_id() && other.get_help() == flag.get_help())
-    };
+    let is_as_in_load = |flag: &&Arg| load.is_some_and(|load| is_flag_of(load, flag));
     let is_listed = |flag: &&Arg| !flag.is_hide_set() && !matches!(flag.get_id().as_str(), "help" | "version");
     let (shared, mut own): (Vec<_>, Vec<_>) = command.get_arguments().filter(is_listed).partition(is_as_in_load);
 

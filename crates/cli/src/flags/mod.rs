@@ -55,12 +55,17 @@ pub fn parse(mut args: Vec<OsString>) -> Result<Command, clap::Error> {
 
     let name = args.get(1).and_then(|arg| arg.to_str()).unwrap_or_default().to_owned();
     let pipeline_options = rewrite::take_pipeline_options(&mut args, || load_definition(&name));
+    if name == "sql" {
+        rewrite::put_query_first(&mut args);
+    }
     let args = rewrite::underscore_flags(args);
 
     let mut command = if RAINFALL_COMMANDS.contains(&name.as_str()) {
         Command::try_parse_from(args)?
     } else if plan_only {
         Command::Load(Box::new(LoadFlags::try_parse_from(args)?))
+    } else if name == "sql" && args.get(2).is_some_and(|arg| arg == "-h") {
+        return Err(help::shortened(command_tree()).try_get_matches_from(args).expect_err("it asks for help"));
     } else if Command::has_subcommand(&name) {
         Command::try_parse_from(args)?
     } else {

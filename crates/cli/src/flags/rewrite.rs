@@ -125,6 +125,21 @@ fn with_underscores(arg: &OsStr) -> OsString {
     format!("--{}{value}", name.replace('-', "_")).into()
 }
 
+/// Moves the query of `sql FILES` in front of the flags, where one that takes several values cannot take it too.
+pub(super) fn put_query_first(args: &mut [OsString]) {
+    const FIRST_WORDS: [&str; 6] = ["select", "from", "with", "describe", "summarize", "copy"];
+    let is_query = |arg: &OsString| {
+        let words = arg.to_str().and_then(|text| text.trim().split_once(char::is_whitespace));
+        words.is_some_and(|(first, _)| FIRST_WORDS.contains(&first.to_lowercase().as_str()))
+    };
+
+    let [_program, _command, files, rest @ ..] = args else { return };
+    let position = rest.iter().take_while(|arg| *arg != "--").position(is_query);
+    if let Some(position) = position.filter(|_| !files.as_encoded_bytes().starts_with(b"-")) {
+        rest[..=position].rotate_right(1);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::os::unix::ffi::OsStringExt;

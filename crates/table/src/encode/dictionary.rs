@@ -24,8 +24,9 @@ use crate::{Column, ColumnType, Packed, Pattern, Result, Unpack, cast};
 
 /// The runs of patterns are written as such if they are this long on average.
 const MIN_RUN: usize = 8;
-/// A list of values in which this many in a row differ is taken to have no repeats.
+/// A list is taken to have few repeats if, among so many of its first values, more than so many differ.
 const PROBED_VALUES: usize = 1 << 15;
+const MOST_DISTINCT_IN_PROBE: usize = PROBED_VALUES / 4 * 3;
 
 pub(super) struct Dictionary {
     values: ArrayRef,
@@ -264,9 +265,8 @@ impl Distinct {
             }
             indices.push(Some(index));
 
-            // Where the first of many values all differ, the rest will too.
-            let has_no_repeats = first_positions.len() == PROBED_VALUES && position < PROBED_VALUES;
-            if first_positions.len() > limit || (has_no_repeats && values.len() > limit) {
+            let has_few_repeats = first_positions.len() > MOST_DISTINCT_IN_PROBE && position < PROBED_VALUES;
+            if first_positions.len() > limit || (has_few_repeats && values.len() > limit) {
                 return None;
             }
         }
