@@ -36,6 +36,8 @@ def test_attributes_of_every_format(tmp_path, out):
     found = table.sql("SELECT centre, run, note, count(*) FROM w GROUP BY ALL ORDER BY 1")
     expected = [("chc", None, 2), ("ecmf", None, 6), ("it's", "3", 18), ("kwbc", None, 6)]
     assert found == [(centre, number, "a, b=c", rows) for centre, number, rows in expected]
+    assert "no file has" not in table.stderr
+    assert "no file has the attribute rnu" in load(tmp_path, out.with_name("typo"), "--attributes", "rnu").stderr
     listed = json.loads(run([BINARY, "inspect", tmp_path, "--json"]).stdout)["attributes"]
     assert listed["centre"] == ["chc", "ecmf", "kwbc"] and listed["run"] == ["3"]
 

@@ -34,7 +34,7 @@ pub fn load(summary: &Summary, output: &Output, elapsed: Duration) -> Vec<String
     lines.extend(details(summary, output));
 
     lines.extend(advice_to_compact(summary));
-    if summary.files_loaded + summary.files_skipped > 0 {
+    if summary.rows > 0 || summary.files_skipped > 0 {
         // Until all parts have the same columns, only our views unite them.
         let command = if summary.needs_union_by_name { Some(example_of_sql(output)) } else { example_query(output) };
         lines.extend(command.map(|command| format!("Try: {command}")));

@@ -54,6 +54,7 @@ impl Tally {
         } else {
             tally.summary.notes.extend(tally.note_on_empty_columns(work));
         }
+        tally.summary.notes.extend(tally.notes_on_absent_attributes(work));
         if work.joins_tiny_parts {
             tally.parts.sort_by_key(|part| part.partition);
             tally.parts = join_tiny_parts(&tally.parts, staging)?;
@@ -65,6 +66,23 @@ impl Tally {
         tally.summary.rejected.extend(rejected.into_values());
         tally.summary.rejected.sort();
         Ok(tally)
+    }
+
+    /// Names the `--attributes` that no loaded file has, as happens after a typo.
+    fn notes_on_absent_attributes(&self, work: &GridWork) -> Vec<Notice> {
+        let Some(&first_source) = self.contents.keys().next().filter(|_| !self.parts.is_empty()) else {
+            return Vec::new();
+        };
+        let columns = work.layout.schema.columns();
+        let is_absent = |name: &&String| {
+            let index = columns.iter().position(|column| *column.field.key == **name);
+            index.is_none_or(|index| self.parts.iter().all(|part| part.empty_columns.contains(&index)))
+        };
+        let note = |name| {
+            let message = format!("no file has the attribute {name}; `weather-mv inspect` lists those that they have");
+            Notice::new(&work.scan.sources[first_source].file.uri, message)
+        };
+        work.scan.files.selection.labels.attributes.iter().filter(is_absent).map(note).collect()
     }
 
     /// Names the columns that the files have, but that are NULL in every row that was loaded.
