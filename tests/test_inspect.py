@@ -93,7 +93,9 @@ def test_the_sizes_and_the_layout_of_a_folder(tmp_path, out):
     assert found["layout"]["partitioning"] == {"hour": "time"} and not found["needs_upgrade"]
     text = run([BINARY, "inspect", out]).stdout
     assert "table: 18 rows in 2 parts" in text and "history: 9 rows in 1 part" in text
-    assert "--partition_by hour:time --cluster_by latitude longitude --parquet_encoding compatible" in " ".join(text.split())
+    assert "--partition_by hour:time --cluster_by latitude longitude --parquet_encoding compatible" in " ".join(
+        text.split()
+    )
 
 
 def test_an_old_folder_is_said_to_hold_superseded_rows():
