@@ -44,7 +44,10 @@ def write_gfs(folder: Path) -> None:
             start = (step - 1) // 6 * 6
             rain = {"productDefinitionTemplateNumber": 8, "paramId": 228228, "stepRange": f"{start}-{step}"}
             temperature = {"paramId": 167, "step": step}
-            fields = [(temperature, 273.15 + celsius), (rain, sum(range(start + 1, step + 1)))]
+            fields: list[tuple[dict, float]] = [
+                (temperature, 273.15 + celsius),
+                (rain, sum(range(start + 1, step + 1))),
+            ]
             messages = (constant_field({"dataTime": 100 * run} | keys, value) for keys, value in fields)
             (folder / f"gfs.t{run:02}z.f{step:03}.grib2").write_bytes(b"".join(messages))
 
