@@ -184,7 +184,7 @@ def test_a_closed_pipe_does_not_stop_a_load(tmp_path, out):
 
 @pytest.mark.parametrize("words", [[], ["sql"]])
 def test_the_short_help_fits_a_screen(words):
-    short, whole = (run([BINARY, *words, flag]).stdout for flag in ("-h", "--help"))
+    short, whole = (run([BINARY, *words, flag], env={"COLUMNS": "100"}).stdout for flag in ("-h", "--help"))
     assert len(short.splitlines()) <= 32 and "--variables" in short
     assert "--memory_limit" in whole and "--memory_limit" not in short
 

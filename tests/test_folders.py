@@ -273,7 +273,7 @@ def test_a_projected_grid_is_clustered(tmp_path, out):
     lambert |= {"LoVInDegrees": 265, "Latin1InDegrees": 33, "Latin2InDegrees": 45, "LaDInDegrees": 33}
     fields = (T2M | {"grid": lambert, "values": hour + np.arange(12000)} for hour in range(24))
     source = write(tmp_path / "a.grib", *hourly(*fields))
-    found = load(source, out, *BY_PLACE).arrow().to_pandas().sort_values(["time", "t2m"])
+    found = load(source, out, *BY_PLACE, "--positions", "exact").arrow().to_pandas().sort_values(["time", "t2m"])
 
     expected = pd.concat(points(encoded)[2] for encoded in read(source))
     np.testing.assert_array_equal(found["t2m"], expected["value"])

@@ -94,7 +94,7 @@ def test_turned_images_that_differ_only_in_their_shape(tmp_path, out):
             tmp_path / f"{rows}.tif", "w", "GTiff", columns, rows, 1, "EPSG:32630", turned, "int32"
         ) as file:
             file.write(np.arange(24).reshape(1, rows, columns))
-    table = load(tmp_path, out)
+    table = load(tmp_path, out, "--positions", "exact")
     for rows, columns in [(4, 6), (6, 4)]:
         found = table.sql(f"SELECT longitude, latitude FROM w WHERE data_uri LIKE '%{rows}.tif' ORDER BY band_1")
         down, right = np.divmod(np.arange(24), columns)

@@ -59,7 +59,7 @@ def test_a_rotated_grid(edition, pole, tmp_path, out):
     path = write(
         tmp_path / "in", T2M | {"sample": f"rotated_ll_sfc_grib{edition}", "grid": grid(9, 7, (5, 2)) | rotation}
     )
-    assert_holds(load(path, out).arrow(), path, degrees=1e-5)
+    assert_holds(load(path, out, "--positions", "exact").arrow(), path, degrees=1e-5)
 
 
 FIRST = {"latitudeOfFirstGridPointInDegrees": 40, "longitudeOfFirstGridPointInDegrees": 250}

@@ -314,7 +314,7 @@ def test_other_outputs_and_views_understand_dates(tmp_path, out):
     assert "Would load 2 rows" in run([BINARY, "-i", source, "-o", out, *DAILY, "--dry-run"]).stdout
     load(source, out, *DAILY, "--partition_by", "month")
     assert "--resample day" in run([BINARY, "inspect", out]).stdout
-    assert "date 2020-01-02" in run([BINARY, "map", out, "--at", "date=2020-01-02", "-o", tmp_path / "a.html"]).stderr
+    assert "v, 2020-01-02" in run([BINARY, "map", out, "--at", "date=2020-01-02", "-o", tmp_path / "a.html"]).stderr
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def mapped(name):
 @pytest.mark.parametrize("name", MAPPINGS)
 def test_positions_from_a_grid_mapping(name, tmp_path, out):
     dataset, lat, lon = mapped(name)
-    found = load(save(dataset, tmp_path / "a.nc"), out).arrow().to_pandas().sort_values("v")
+    found = load(save(dataset, tmp_path / "a.nc"), out, "--positions", "exact").arrow().to_pandas().sort_values("v")
     on_earth = np.isfinite(lat)
     np.testing.assert_allclose(found["latitude"], np.where(on_earth, lat, np.nan), rtol=0, atol=1e-6)
     np.testing.assert_allclose((found["longitude"] - lon + 180)[on_earth] % 360, 180, rtol=0, atol=1e-6)

@@ -155,7 +155,7 @@ impl Client {
         let definition = ViewDefinition::new().set_query(sql).set_use_legacy_sql(false);
         let view = model::Table::new().set_view(definition).set_description(description);
         if !self.insert_table(name, view.clone())? {
-            call(self.patch_request(name, view), |request| request.send())?;
+            call(self.patch_request(name, view.set_table_reference(name.reference())), |request| request.send())?;
         }
         Ok(())
     }

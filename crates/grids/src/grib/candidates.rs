@@ -88,11 +88,11 @@ fn allows_level(named: &NamedDefinition, level: &str) -> bool {
         return true;
     }
     let Some(height) = level.strip_suffix(" m above ground") else { return level.contains("above ground") };
-    let is_in_whole_metres = demands("scaleFactorOfFirstFixedSurface") == Some("0");
-    match demands("scaledValueOfFirstFixedSurface") {
-        Some(metres) if is_in_whole_metres => height.split('-').next() == Some(metres),
-        _ => true,
-    }
+    let number = |key| demands(key)?.parse::<f64>().ok();
+    let scaled = number("scaledValueOfFirstFixedSurface").zip(number("scaleFactorOfFirstFixedSurface"));
+    let demanded = scaled.map(|(value, factor)| value / 10_f64.powf(factor));
+    let listed = height.split('-').next().and_then(|metres| metres.parse::<f64>().ok());
+    demanded.zip(listed).is_none_or(|(demanded, listed)| (demanded - listed).abs() < 1e-6)
 }
 
 /// The messages of the fields that are named like those at `starts`, but for a U in place of a V or the reverse.
