@@ -45,7 +45,9 @@ def test_a_public_bucket_needs_no_account_but_bigquery_does(google, bucket, out)
 
 def test_the_identity_of_the_machine(google, bucket, out):
     token = json.dumps({"access_token": "SECRET", "expires_in": 3600, "token_type": "Bearer"}).encode()
-    google.metadata.meddle = lambda request: Reply(200, token, {"Metadata-Flavor": "Google"})
+    google.metadata.meddle = lambda request: Reply(
+        200, b"googleapis.com" if "universe" in request.path else token, {"Metadata-Flavor": "Google"}
+    )
     told = load(bucket.put("a", SAMPLE), out).stderr + load(SAMPLE, "p.d.t", expect=FAILED).stderr
     assert google.tokens == {"Bearer SECRET"} and "SECRET" not in told
     assert {request.headers["host"] for request in google.log} == {"storage.googleapis.com", "bigquery.googleapis.com"}
