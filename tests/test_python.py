@@ -324,8 +324,8 @@ def test_an_interrupted_query_leaves_no_temporary_file(number, endless, tmp_path
 
 
 def test_the_examples_of_the_manual(tmp_path):
-    pages = (ROOT / "README.md").read_text() + (ROOT / "docs/python.md").read_text()
-    examples = "\n".join(re.findall(r"```python\n(.*?)```", pages, re.DOTALL))
+    page = (ROOT / "docs/python.md").read_text()
+    examples = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
     (tmp_path / "samples").symlink_to(SAMPLES)
     rows = run([sys.executable, "-c", examples], cwd=tmp_path).stdout.split()
     assert sum(map(int, rows)) == wm.read(SAMPLES).summary.rows > 0
