@@ -15,6 +15,7 @@ import pytest
 import shapely
 from harness import BINARY, command, load
 from netcdfs import cube, save
+from places import geojson
 
 COUNT = int(os.environ.get("WEATHER_MV_MUTATIONS", "40"))
 EXTREMES = [b"-1", b"0", b"4294967295", b"18446744073709551615", b"1e308", b"-1e300", b"null", b"[]", b'""']
@@ -67,6 +68,11 @@ def test_regions(name, tmp_path):
     for _ in range(COUNT):
         (tmp_path / name).write_bytes(mutated(sound, dice))
         survives(command(source, "-", "--regions", given))
+
+
+def test_a_region_with_an_edge_that_is_all_but_level(tmp_path):
+    regions = geojson(tmp_path, {"a": shapely.Polygon([(13, 51), (11, 5e-315), (0, 6e-315), (9, 51)])})
+    survives(command(save(cube(), tmp_path / "a.nc"), "-", "--regions", regions))
 
 
 def test_units(tmp_path):

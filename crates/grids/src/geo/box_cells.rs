@@ -96,8 +96,11 @@ impl BoxCells {
 
     fn cut_into_rows(&self, start: Coord, end: Coord, crossings: &mut Vec<Crossing>) {
         let (south, north, sign) = if start.y > end.y { (end, start, 1.0) } else { (start, end, -1.0) };
-        let slope = (north.x - south.x) / (north.y - south.y);
-        let at = |latitude: f64| Vertex::at(Coord { x: south.x + (latitude - south.y) * slope, y: latitude });
+        let at = |latitude: f64| {
+            // A slope would overflow for an edge that is all but level.
+            let share = (latitude - south.y) / (north.y - south.y);
+            Vertex::at(Coord { x: south.x + share * (north.x - south.x), y: latitude })
+        };
 
         let mut latitude = south.y.max(self.parallels[0]);
         let last_latitude = north.y.min(self.parallels[self.rows.len()]);
