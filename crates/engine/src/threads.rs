@@ -17,7 +17,9 @@ pub fn threads_within_memory(wanted: Option<NonZeroUsize>, memory_limit: Option<
     wanted.min(NonZeroUsize::new(fitting as usize).unwrap_or(NonZeroUsize::MIN))
 }
 
-/// A pool of `count` threads, or of one for each core. No work uses Rayon's global pool, which a fork would break.
+/// A pool of `count` threads. Without a count, it has one for each core, or fewer if memory is short.
+///
+/// No work uses Rayon's global pool, which a fork would break.
 pub(crate) fn pool(count: Option<NonZeroUsize>) -> Result<rayon::ThreadPool> {
     let count = count.unwrap_or_else(|| threads_within_memory(None, None));
     Ok(rayon::ThreadPoolBuilder::new().num_threads(count.get()).build()?)

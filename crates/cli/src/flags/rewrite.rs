@@ -125,7 +125,9 @@ fn with_underscores(arg: &OsStr) -> OsString {
     format!("--{}{value}", name.replace('-', "_")).into()
 }
 
-/// Moves the query of `sql FILES` in front of the flags, where one that takes several values cannot take it too.
+/// Moves the query of `sql FILES` in front of the flags.
+///
+/// Otherwise a flag that takes several values, such as `--units`, would take the query as one more.
 pub(super) fn put_query_first(args: &mut [OsString]) {
     const FIRST_WORDS: [&str; 6] = ["select", "from", "with", "describe", "summarize", "copy"];
     let is_query = |arg: &OsString| {

@@ -121,24 +121,30 @@ pub(super) fn cut_into_jobs(
 fn cut(parts: &[PartToLoad], is_uploaded: bool) -> Vec<Range<usize>> {
     let mut jobs = Vec::<Range<usize>>::new();
     let mut job_partitions = BTreeSet::new();
+    let mut job_bytes = 0;
+    let mut job_rows = 0;
     for (index, part) in parts.iter().enumerate() {
         let starts_a_source = part.parts_of_sources > 0;
         let end = index + part.parts_of_sources.max(1);
         let most_bytes = if is_uploaded && starts_a_source { UPLOAD_BYTES } else { JOB_BYTES };
         let fits = |job: &Range<usize>| {
-            let longer_job = &parts[job.start..end];
+            let added = &parts[index..end];
             job_partitions.len() + part.partitions.difference(&job_partitions).count() <= JOB_PARTITIONS
-                && longer_job.len() <= JOB_URIS
-                && longer_job.iter().map(|part| part.bytes).sum::<u64>() <= most_bytes
-                && longer_job.iter().map(|part| part.rows).sum::<u64>() <= JOB_ROWS
+                && end - job.start <= JOB_URIS
+                && job_bytes + added.iter().map(|part| part.bytes).sum::<u64>() <= most_bytes
+                && job_rows + added.iter().map(|part| part.rows).sum::<u64>() <= JOB_ROWS
         };
         if !jobs.last().is_some_and(fits) {
             jobs.push(index..index);
+            job_bytes = 0;
+            job_rows = 0;
             if starts_a_source {
                 job_partitions.clear();
             }
         }
         job_partitions.extend(&part.partitions);
+        job_bytes += part.bytes;
+        job_rows += part.rows;
         jobs.last_mut().expect("there is a job").end = index + 1;
     }
     jobs
